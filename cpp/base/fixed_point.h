@@ -1,0 +1,74 @@
+// The reference kernels' fixed-point arithmetic in plain form; docs/numerics.md names the rules.
+// Baseline code only: microkernels must not include it (see simd/simd.h).
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+
+#include "base/error.h"
+
+namespace luci {
+
+using Int128 = __int128;
+
+// The real number mantissa * 2^(exponent - 31).
+struct Multiplier {
+  int32_t mantissa = 0;
+  int32_t exponent = 0;
+};
+
+inline Multiplier split_multiplier(double real) {
+  require(std::isfinite(real) && real >= 0, "a finite, non-negative ratio of scales");
+  int exponent;
+  int64_t mantissa = std::llround(std::frexp(real, &exponent) * 0x1p31);
+  if (mantissa == int64_t{1} << 31) {
+    mantissa /= 2;
+    ++exponent;
+  }
+  if (exponent < -31) return {};
+  return {static_cast<int32_t>(mantissa), exponent};
+}
+
+template <class T, class Wide>
+constexpr T saturate(Wide value) {
+  return static_cast<T>(
+      std::clamp<Wide>(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+}
+
+// H: a * b / 2^31, ties up.
+constexpr int32_t high_product(int32_t a, int32_t b) {
+  return saturate<int32_t>((int64_t{a} * b + (1 << 30)) >> 31);
+}
+
+// D: a / 2^shift, ties away from zero.
+template <class T>
+constexpr T rounding_shift(T a, int shift) {
+  if (shift == 0) return a;
+  const T kept = (a - (a < 0)) >> (shift - 1);
+  return (kept >> 1) + (kept & 1);
+}
+
+// R: two roundings. Exact where the reference's 32-bit steps would wrap; saturates at 64 bits.
+constexpr int64_t rescale(int64_t a, Multiplier r) {
+  const Int128 product = Int128{a} * r.mantissa;
+  if (r.exponent >= 31) {
+    return saturate<int64_t>(Int128{saturate<int64_t>(product)} << std::min(r.exponent - 31, 63));
+  }
+  const int first = 31 - std::max(r.exponent, 0);
+  const Int128 high = (product + (Int128{1} << (first - 1))) >> first;
+  return saturate<int64_t>(rounding_shift(high, std::max(-r.exponent, 0)));
+}
+
+// W: one rounding, ties up, with the mantissa cut to 15 bits.
+constexpr int64_t wide_rescale(int64_t a, Multiplier r) {
+  const Int128 product =
+      Int128{a} * std::min((int64_t{r.mantissa} + (1 << 15)) >> 16, int64_t{32767});
+  const int shift = 15 - r.exponent;
+  if (shift <= 0)
+    return saturate<int64_t>(Int128{saturate<int64_t>(product)} << std::min(-shift, 63));
+  return saturate<int64_t>((product + (Int128{1} << (shift - 1))) >> shift);
+}
+
+}  // namespace luci

@@ -1,0 +1,160 @@
+#include "base/thread_pool.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace luci {
+namespace {
+
+// Long enough to bridge the serial steps of a model and the Python between two runs.
+constexpr auto kSpinTime = std::chrono::microseconds(300);
+
+// Polls until `done`, or for about `limit`. Yields now and then, in case CPUs are fewer than
+// threads.
+template <class Done>
+bool spin_until(const Done& done, std::chrono::steady_clock::duration limit) {
+  for (auto start = std::chrono::steady_clock::time_point{};;) {
+    for (int i = 0; i < 512; ++i) {
+      if (done()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("isb");
+#endif
+    }
+    const auto now = std::chrono::steady_clock::now();
+    if (start == decltype(start){}) start = now;
+    if (now - start > limit) return false;
+    std::this_thread::yield();
+  }
+}
+
+class Pool {
+ public:
+  bool try_run(int threads, int64_t tasks, TaskFunction function, const void* closure) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    threads = start_workers(threads);
+    function_ = function;
+    closure_ = closure;
+    for (int i = 0; i < threads; ++i) {
+      shares_[i].next.store(tasks * i / threads, std::memory_order_relaxed);
+      shares_[i].end = tasks * (i + 1) / threads;
+    }
+    job_.store((++job_count_ << kCountShift) | (uint64_t(threads) << kThreadsShift) | kOpen);
+    for (int i = 1; i < threads; ++i) wake(sleepers_[i]);
+    work(0, threads);
+    job_.fetch_and(~kOpen);
+    spin_until([&] { return (job_.load() & kJoinedMask) == 0; },
+               std::chrono::steady_clock::duration::max());
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  // job_ holds, from the top: the job's number, its thread count, whether workers may still join,
+  // and how many are inside.
+  static constexpr int kCountShift = 24, kThreadsShift = 16;
+  static constexpr uint64_t kOpen = 1 << 15, kJoinedMask = kOpen - 1;
+
+  // Each thread starts on its own run of tasks, so that from step to step it finds its data in
+  // its own cache, and then takes what is left of the others'.
+  struct alignas(128) Share {
+    std::atomic<int64_t> next{0};
+    int64_t end = 0;
+  };
+
+  struct alignas(128) Sleeper {
+    std::atomic<bool> asleep{false};
+    std::mutex mutex;
+    std::condition_variable woken;
+  };
+
+  int start_workers(int threads) {
+    try {
+      for (; started_ < threads; ++started_) std::thread(&Pool::serve, this, started_).detach();
+    } catch (const std::system_error&) {
+      // At the process's thread limit, the threads that exist do the work.
+    }
+    return std::min(threads, started_);
+  }
+
+  void work(int worker, int threads) {
+    for (int i = 0; i < threads; ++i) {
+      Share& share = shares_[(worker + i) % threads];
+      for (int64_t task; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+        function_(closure_, task, worker);
+      }
+    }
+  }
+
+  static void wake(Sleeper& sleeper) {
+    if (!sleeper.asleep.load() || !sleeper.asleep.exchange(false)) return;
+    {
+      const std::lock_guard lock(sleeper.mutex);
+    }
+    sleeper.woken.notify_one();
+  }
+
+  [[noreturn]] void serve(int worker) {
+    Sleeper& sleeper = sleepers_[worker];
+    for (uint64_t seen = 0, job = 0;;) {
+      const auto threads = [&] { return int(job >> kThreadsShift & 0xff); };
+      const auto invited = [&] {
+        job = job_.load();
+        return job >> kCountShift != seen && worker < threads();
+      };
+      if (!spin_until(invited, kSpinTime)) {
+        std::unique_lock lock(sleeper.mutex);
+        while (sleeper.asleep.store(true), !invited()) sleeper.woken.wait(lock);
+        sleeper.asleep.store(false);
+      }
+      if ((job & kOpen) && !job_.compare_exchange_strong(job, job + 1)) continue;
+      seen = job >> kCountShift;
+      if (job & kOpen) {
+        work(worker, threads());
+        job_.fetch_sub(1);
+      }
+    }
+  }
+
+  std::atomic<bool> busy_{false};
+  int started_ = 1;  // The caller is worker 0.
+  uint64_t job_count_ = 0;
+  alignas(128) std::atomic<uint64_t> job_{0};
+  TaskFunction function_ = nullptr;
+  const void* closure_ = nullptr;
+  Share shares_[kMaxThreads];
+  Sleeper sleepers_[kMaxThreads];
+};
+
+// Never freed: detached workers use it until the process ends, and after a fork its locks may be
+// held by threads that no longer exist.
+std::atomic<Pool*> shared_pool{nullptr};
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork(nullptr, nullptr, [] { shared_pool.store(nullptr); });
+
+Pool& pool() {
+  Pool* current = shared_pool.load();
+  if (current) return *current;
+  auto* fresh = new Pool;
+  if (shared_pool.compare_exchange_strong(current, fresh)) return *fresh;
+  delete fresh;
+  return *current;
+}
+
+}  // namespace
+
+void run_tasks(int threads, int64_t tasks, TaskFunction function, const void* closure) {
+  threads = static_cast<int>(std::min<int64_t>({threads, tasks, kMaxThreads}));
+  if (threads > 1 && pool().try_run(threads, tasks, function, closure)) return;
+  for (int64_t task = 0; task < tasks; ++task) function(closure, task, 0);
+}
+
+}  // namespace luci

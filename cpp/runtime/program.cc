@@ -1,0 +1,167 @@
+#include "runtime/program.h"
+
+#include <chrono>
+#include <utility>
+
+namespace luci {
+namespace {
+
+// Waking a sleeping worker costs the caller several microseconds. Below this, that does not pay.
+constexpr double kMinParallelNanoseconds = 100'000;
+
+// The bytes [begin, end) of its buffer that an operand spans.
+struct Extent {
+  int64_t begin, end;
+};
+
+Extent extent_of(const Operand& operand) {
+  if (operand.size() == 0) return {0, 0};
+  const int element = size_of(operand.dtype);
+  Extent extent{operand.offset_bytes, checked_add(operand.offset_bytes, element)};
+  for (int axis = 0; axis < operand.rank(); ++axis) {
+    const int64_t reach = checked_mul(operand.shape[axis] - 1, operand.strides[axis], element);
+    int64_t& side = reach < 0 ? extent.begin : extent.end;
+    side = checked_add(side, reach);
+  }
+  return extent;
+}
+
+void check_overlap(const Operand& input, const Operand& output, bool in_place) {
+  if (input.buffer != output.buffer) return;
+  const Extent a = extent_of(input), b = extent_of(output);
+  if (a.end <= b.begin || b.end <= a.begin) return;
+  require(in_place && input.offset_bytes == output.offset_bytes && input.shape == output.shape &&
+              input.strides == output.strides && size_of(input.dtype) == size_of(output.dtype),
+          "outputs that do not overlap inputs");
+}
+
+Error labelled(const std::string& label, const Error& error) {
+  return label.empty() ? error : Error(error.kind(), label + ": " + error.what());
+}
+
+}  // namespace
+
+Program::Program(Isa isa, int threads) : isa_(isa), threads_(std::min(threads, kMaxThreads)) {
+  require(threads >= 1, "at least one thread");
+}
+
+int Program::add_buffer(const void* data, Buffer buffer) {
+  require(buffer.bytes >= 0, "a buffer size of zero or more");
+  const std::lock_guard lock(mutex_);
+  buffers_.push_back(std::move(buffer));
+  addresses_.push_back(static_cast<std::byte*>(const_cast<void*>(data)));
+  return static_cast<int>(buffers_.size()) - 1;
+}
+
+int Program::add_port(std::vector<Port>& ports, Access access, DType dtype, Dims shape) {
+  int64_t bytes = size_of(dtype);
+  for (int64_t extent : shape) {
+    require(extent >= 0, "sizes of zero or more");
+    bytes = checked_mul(bytes, extent);
+  }
+  ports.push_back({add_buffer(nullptr, {bytes, access, nullptr}), dtype, std::move(shape), bytes});
+  return ports.back().buffer;
+}
+
+int Program::add_input(DType dtype, Dims shape) {
+  return add_port(inputs_, Access::kRead, dtype, std::move(shape));
+}
+
+int Program::add_output(DType dtype, Dims shape) {
+  return add_port(outputs_, Access::kWrite, dtype, std::move(shape));
+}
+
+int Program::add_arena(int64_t bytes) {
+  require(bytes >= 0, "an arena size of zero or more");
+  const auto arena = std::make_shared<AlignedBytes>(bytes);
+  return add_state(arena->data(), bytes, arena);
+}
+
+int Program::add_constant(const void* data, int64_t bytes, std::shared_ptr<void> owner) {
+  return add_buffer(data, {bytes, Access::kConstant, std::move(owner)});
+}
+
+int Program::add_state(void* data, int64_t bytes, std::shared_ptr<void> owner) {
+  return add_buffer(data, {bytes, Access::kWrite, std::move(owner)});
+}
+
+void Program::bind(Operand& operand, bool written) const {
+  require(operand.buffer >= 0 && operand.buffer < std::ssize(buffers_), "a known buffer");
+  require(operand.shape.size() == operand.strides.size(), "one stride for each axis");
+  for (int64_t extent : operand.shape) require(extent >= 0, "sizes of zero or more");
+  const Buffer& buffer = buffers_[operand.buffer];
+  require(!written || buffer.access == Access::kWrite, "a writable output");
+  const Extent extent = extent_of(operand);
+  require(extent.begin >= 0 && extent.end <= buffer.bytes, "an operand inside its buffer");
+  if (operand.size() == 0) operand.offset_bytes = 0;
+  const std::byte* base = addresses_[operand.buffer];
+  require(
+      extent.end == 0 ||
+          (reinterpret_cast<uintptr_t>(base) | operand.offset_bytes) % size_of(operand.dtype) == 0,
+      "an aligned operand");
+  operand.constant = buffer.access == Access::kConstant ? base + operand.offset_bytes : nullptr;
+}
+
+void Program::prepare(Entry& entry, StepSpec& spec) {
+  for (Operand& operand : spec.inputs_) bind(operand, false);
+  for (Operand& operand : spec.outputs_) bind(operand, true);
+  entry.step = Primitive::find(entry.primitive)(spec);
+  for (const Operand& output : spec.outputs_) {
+    for (const Operand& input : spec.inputs_) check_overlap(input, output, spec.in_place_);
+  }
+  for (const auto& [name, value] : spec.attributes_) {
+    if (!spec.read_.contains(name)) {
+      throw Error(Error::Kind::kUnsupported, entry.primitive + " does not take " + name + " here");
+    }
+  }
+}
+
+void Program::add_step(const std::string& primitive, std::vector<Operand> inputs,
+                       std::vector<Operand> outputs, Attributes attributes, std::string label) {
+  StepSpec spec(isa_, threads_, std::move(inputs), std::move(outputs), std::move(attributes));
+  Entry entry{nullptr, primitive, std::move(label)};
+  try {
+    prepare(entry, spec);
+  } catch (const Error& error) {
+    throw labelled(entry.label, error);
+  }
+  const std::lock_guard lock(mutex_);
+  if (spec.scratch_bytes_ > scratch_stride_) {
+    const int64_t stride = checked_add(spec.scratch_bytes_, 2 * kCacheLine) & -kCacheLine;
+    scratch_ = AlignedBytes(checked_mul(stride, threads_));
+    scratch_stride_ = stride;
+  }
+  parallel_nanoseconds_ += spec.parallel_nanoseconds_;
+  steps_.push_back(std::move(entry));
+}
+
+std::vector<std::string> Program::kernel_names() const {
+  std::vector<std::string> names;
+  for (const Entry& entry : steps_) {
+    const std::string variant = entry.step->variant();
+    names.push_back(variant.empty() ? entry.primitive : entry.primitive + "/" + variant);
+  }
+  return names;
+}
+
+void Program::run(const void* const* inputs, void* const* outputs, std::vector<double>* seconds) {
+  const std::lock_guard lock(mutex_);
+  for (const Port& port : inputs_) {
+    addresses_[port.buffer] = static_cast<std::byte*>(const_cast<void*>(*inputs++));
+  }
+  for (const Port& port : outputs_) addresses_[port.buffer] = static_cast<std::byte*>(*outputs++);
+  const int threads = parallel_nanoseconds_ < kMinParallelNanoseconds ? 1 : threads_;
+  const Context context(addresses_.data(), scratch_.data(), scratch_stride_, threads);
+  using Clock = std::chrono::steady_clock;
+  for (const Entry& entry : steps_) {
+    const Clock::time_point start = seconds ? Clock::now() : Clock::time_point{};
+    try {
+      entry.step->run(context);
+    } catch (const Error& error) {
+      throw labelled(entry.label, error);
+    }
+    if (seconds) seconds->push_back(std::chrono::duration<double>(Clock::now() - start).count());
+  }
+}
+
+}  // namespace luci

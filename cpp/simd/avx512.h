@@ -1,0 +1,92 @@
+// AVX-512 F, BW, DQ, VL and VNNI; not VBMI, which Cascade Lake lacks. portable.h says what each
+// operation does.
+#pragma once
+
+// GCC 12 warns about the deliberately undefined operands inside its own intrinsics.
+#if !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#if !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
+
+#define LUCI_ISA avx512vnni
+#define LUCI_VECTOR_BYTES 64
+#include "simd/portable.h"
+
+namespace luci::avx512vnni {
+
+inline constexpr Isa kIsa = Isa::kAvx512Vnni;
+
+namespace simd {
+
+using M = __m512i;
+
+LUCI_INLINE __mmask64 first_bytes(int64_t count) {
+  return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
+}
+
+template <class V>
+LUCI_INLINE V load_first(const void* source, int64_t bytes) {
+  return V(_mm512_maskz_loadu_epi8(first_bytes(bytes), source));
+}
+
+template <class V>
+LUCI_INLINE void store_first(void* target, V value, int64_t bytes) {
+  _mm512_mask_storeu_epi8(target, first_bytes(bytes), M(value));
+}
+
+inline constexpr bool kFusedMultiplyAdd = true;
+LUCI_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
+
+// GCC turns the portable form into a compare and a blend.
+using portable::clamp, portable::max, portable::min;
+LUCI_INLINE F32 min(F32 a, F32 b) { return _mm512_min_ps(a, b); }
+LUCI_INLINE F32 max(F32 a, F32 b) { return _mm512_max_ps(a, b); }
+LUCI_INLINE F32 clamp(F32 value, F32 lowest, F32 highest) {
+  return min(highest, max(lowest, value));
+}
+
+LUCI_INLINE I32 widen(const int8_t* source) {
+  return I32(_mm512_cvtepi8_epi32(load<__m128i>(source)));
+}
+LUCI_INLINE I32 widen(const uint8_t* source) {
+  return I32(_mm512_cvtepu8_epi32(load<__m128i>(source)));
+}
+LUCI_INLINE I32 widen(const int16_t* source) {
+  return I32(_mm512_cvtepi16_epi32(load<__m256i>(source)));
+}
+
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
+  const M ab = _mm512_packs_epi32(M(a), M(b)), cd = _mm512_packs_epi32(M(c), M(d));
+  const M bytes = T(-1) < 0 ? _mm512_packs_epi16(ab, cd) : _mm512_packus_epi16(ab, cd);
+  const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  return U8(_mm512_permutexvar_epi32(M(order), bytes));
+}
+
+LUCI_INLINE I16 narrow16(I32 a, I32 b) {
+  return I16(
+      _mm512_permutexvar_epi64(M(I64{0, 2, 4, 6, 1, 3, 5, 7}), _mm512_packs_epi32(M(a), M(b))));
+}
+
+LUCI_INLINE M odd_lanes(I32 value) { return _mm512_shuffle_epi32(M(value), _MM_PERM_DDBB); }
+
+LUCI_INLINE I32 high_product(I32 a, I32 b) {
+  const M even = M(I64(_mm512_mul_epi32(M(a), M(b))) + (1 << 30));
+  const M odd = M(I64(_mm512_mul_epi32(odd_lanes(a), odd_lanes(b))) + (1 << 30));
+  return I32(
+      _mm512_mask_blend_epi32(0xaaaa, _mm512_srli_epi64(even, 31), _mm512_add_epi64(odd, odd)));
+}
+
+// With the intrinsic, GCC 12 copies and spills the accumulators of a large tile.
+LUCI_INLINE I32 dot16(I32 sum, I16 a, I16 b) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "vm"(b));
+  return sum;
+}
+
+}  // namespace simd
+}  // namespace luci::avx512vnni

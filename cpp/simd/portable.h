@@ -1,0 +1,142 @@
+// Vector types, and the definition of each operation. An ISA's header sets LUCI_ISA (its
+// namespace) and LUCI_VECTOR_BYTES before it includes this.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/isa.h"
+
+#define LUCI_INLINE [[gnu::always_inline]] inline
+
+namespace luci::LUCI_ISA {
+
+inline constexpr int kVectorBytes = LUCI_VECTOR_BYTES;
+inline constexpr int kLanes = kVectorBytes / 4;
+
+using I8 = int8_t __attribute__((vector_size(kVectorBytes)));
+using U8 = uint8_t __attribute__((vector_size(kVectorBytes)));
+using I16 = int16_t __attribute__((vector_size(kVectorBytes)));
+using U16 = uint16_t __attribute__((vector_size(kVectorBytes)));
+using I32 = int32_t __attribute__((vector_size(kVectorBytes)));
+using U32 = uint32_t __attribute__((vector_size(kVectorBytes)));
+using I64 = int64_t __attribute__((vector_size(kVectorBytes)));
+using F32 = float __attribute__((vector_size(kVectorBytes)));
+
+namespace portable {
+
+// Loads and stores take any alignment.
+template <class V>
+LUCI_INLINE V load(const void* source) {
+  V value;
+  __builtin_memcpy(&value, source, sizeof value);
+  return value;
+}
+
+template <class V>
+LUCI_INLINE void store(void* target, V value) {
+  __builtin_memcpy(target, &value, sizeof value);
+}
+
+// The first `bytes` bytes, from 0 to a whole vector; the rest are zero.
+template <class V>
+LUCI_INLINE V load_first(const void* source, int64_t bytes) {
+  V value{};
+  __builtin_memcpy(&value, source, bytes);
+  return value;
+}
+
+template <class V>
+LUCI_INLINE void store_first(void* target, V value, int64_t bytes) {
+  __builtin_memcpy(target, &value, bytes);
+}
+
+// Subtracting zero keeps the sign of -0.0, which adding would lose.
+LUCI_INLINE I32 splat(int32_t value) { return value - I32{}; }
+LUCI_INLINE F32 splat(float value) { return value - F32{}; }
+
+// For vectors and plain numbers. If either is NaN, the result is `b`.
+template <class V>
+LUCI_INLINE V min(V a, V b) {
+  return a < b ? a : b;
+}
+
+template <class V>
+LUCI_INLINE V max(V a, V b) {
+  return a > b ? a : b;
+}
+
+// NaN stays NaN.
+template <class V>
+LUCI_INLINE V clamp(V value, V lowest, V highest) {
+  return min(highest, max(lowest, value));
+}
+
+LUCI_INLINE F32 to_float(I32 value) { return __builtin_convertvector(value, F32); }
+// Towards zero. Every lane must be in range.
+LUCI_INLINE I32 truncate(F32 value) { return __builtin_convertvector(value, I32); }
+
+// a * b + c, with one rounding where the ISA has kFusedMultiplyAdd and two elsewhere.
+inline constexpr bool kFusedMultiplyAdd = false;
+LUCI_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return a * b + c; }
+
+// Reads kLanes 8- or 16-bit integers.
+template <class T>
+LUCI_INLINE I32 widen(const T* source) {
+  I32 result;
+  for (int i = 0; i < kLanes; ++i) result[i] = load<T>(source + i);
+  return result;
+}
+
+// Saturates to T, which is int8_t or uint8_t, and keeps the order a, b, c, d.
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
+  constexpr int32_t kLowest = T(-1) < 0 ? -128 : 0;
+  const I32 parts[] = {a, b, c, d};
+  U8 result;
+  for (int i = 0; i < kVectorBytes; ++i) {
+    result[i] = static_cast<uint8_t>(clamp(parts[i / kLanes][i % kLanes], kLowest, kLowest + 255));
+  }
+  return result;
+}
+
+LUCI_INLINE I16 narrow16(I32 a, I32 b) {
+  I16 result;
+  for (int i = 0; i < kLanes; ++i) {
+    result[i] = static_cast<int16_t>(clamp(a[i], -32768, 32767));
+    result[i + kLanes] = static_cast<int16_t>(clamp(b[i], -32768, 32767));
+  }
+  return result;
+}
+
+// H of docs/numerics.md: a * b / 2^31, ties up. No lane may hold -2^31 in both.
+LUCI_INLINE I32 high_product(I32 a, I32 b) {
+  I32 result;
+  for (int i = 0; i < kLanes; ++i) {
+    result[i] = static_cast<int32_t>((int64_t{a[i]} * b[i] + (1 << 30)) >> 31);
+  }
+  return result;
+}
+
+// D of docs/numerics.md: a / 2^shift, ties away from zero, for shifts from 0 to 31.
+LUCI_INLINE I32 rounding_shift(I32 a, I32 shift) {
+  const I32 mask = I32((U32(splat(1)) << U32(shift)) - 1);
+  return (a >> shift) - ((a & mask) > (mask >> 1) - (a >> 31));
+}
+
+// Adds the two int16 products of each lane to `sum`, wrapping.
+LUCI_INLINE I32 dot16(I32 sum, I16 a, I16 b) {
+  U32 result;
+  for (int i = 0; i < kLanes; ++i) {
+    result[i] = uint32_t(a[2 * i] * b[2 * i]) + uint32_t(a[2 * i + 1] * b[2 * i + 1]);
+  }
+  return I32(result + U32(sum));
+}
+
+}  // namespace portable
+
+namespace simd {
+using namespace portable;
+}
+
+}  // namespace luci::LUCI_ISA
