@@ -1,0 +1,1 @@
+"""Types, immutable graphs, the operator protocol, and the steps that operators lower to."""

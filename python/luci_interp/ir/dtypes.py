@@ -1,0 +1,74 @@
+"""Element types."""
+
+from __future__ import annotations
+
+import enum
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from luci_interp.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+
+class DType(str, enum.Enum):
+    """NumPy's dtype names, plus the two 4-bit integer types."""
+
+    FLOAT16 = "float16"
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+    INT4 = "int4"
+    INT8 = "int8"
+    INT16 = "int16"
+    INT32 = "int32"
+    INT64 = "int64"
+    UINT4 = "uint4"
+    UINT8 = "uint8"
+    UINT16 = "uint16"
+    UINT32 = "uint32"
+    UINT64 = "uint64"
+    BOOL = "bool"
+
+    def __str__(self) -> str:
+        return self._value_
+
+    @classmethod
+    def of(cls, dtype: DTypeLike) -> DType:
+        """Take a name or anything that NumPy reads as a dtype."""
+        if isinstance(dtype, cls):
+            return dtype
+        try:
+            is_name = isinstance(dtype, str) or dtype is None
+            return cls(dtype if is_name else np.dtype(dtype).name)
+        except (TypeError, ValueError):
+            raise UnsupportedError(f"dtype {dtype!r} is not one of {', '.join(cls)}") from None
+
+    @property
+    def numpy(self) -> np.dtype[Any]:
+        """The dtype of arrays that hold it. In memory a 4-bit value takes a whole byte."""
+        return _NUMPY[self]
+
+    @property
+    def is_float(self) -> bool:
+        return self.numpy.kind == "f"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.numpy.kind in "iu"
+
+    @property
+    def bits(self) -> int:
+        return 4 if self in (DType.INT4, DType.UINT4) else 8 * self.numpy.itemsize
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The lowest and highest value of an integer type."""
+        lowest = -(1 << (self.bits - 1)) if self.numpy.kind == "i" else 0
+        return lowest, lowest + (1 << self.bits) - 1
+
+
+_NUMPY = {dtype: np.dtype(dtype.value.replace("int4", "int8")) for dtype in DType}

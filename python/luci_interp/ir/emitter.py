@@ -1,0 +1,82 @@
+"""What an operator's `lower` writes to: a list of native steps."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from luci_interp.ir.dtypes import Array
+from luci_interp.ir.graph import Node
+from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.view import View
+
+Arithmetic = Literal["classic", "one", "litert-reference"]
+
+
+class Step:
+    """One call of a native primitive, on behalf of `node`."""
+
+    __slots__ = ("attributes", "inputs", "node", "outputs", "primitive")
+
+    def __init__(
+        self,
+        primitive: str,
+        inputs: Sequence[View],
+        outputs: Sequence[View],
+        attributes: dict[str, Any],
+        node: Node | None,
+    ) -> None:
+        self.primitive = primitive
+        self.inputs = list(inputs)
+        self.outputs = list(outputs)
+        self.attributes = attributes
+        self.node = node
+
+
+class Emitter:
+    """Collects steps. Each primitive's operands and attributes are stated in cpp/kernels."""
+
+    def __init__(self, arithmetic: Arithmetic, states: dict[Hashable, tuple[View, Array]]) -> None:
+        self.arithmetic = arithmetic
+        self.steps: list[Step] = []
+        self.node: Node | None = None
+        self._states = states
+
+    def __call__(
+        self, primitive: str, inputs: Sequence[View], outputs: Sequence[View], /, **attributes: Any
+    ) -> None:
+        """Add a step, unless all of its outputs are empty. None leaves an attribute out."""
+        if not outputs or any(view.size for view in outputs):
+            given = {key: value for key, value in attributes.items() if value is not None}
+            self.steps.append(Step(primitive, inputs, outputs, given, self.node))
+
+    def temporary(self, shape: Sequence[int], type: TypeInfo) -> View:
+        return View.allocate("temporary", shape, type)
+
+    def constant(self, values: Any, type: TypeInfo) -> View:
+        return View.of_array("constant", np.asarray(values, type.dtype.numpy), type)
+
+    def state(self, key: Hashable, shape: Sequence[int], type: TypeInfo) -> View:
+        """Memory that lasts from run to run. It starts at real zero, and returns there on reset."""
+        if key not in self._states:
+            initial = np.full(shape, type.zero_point, type.dtype.numpy)
+            self._states[key] = View.of_array("state", initial.copy(), type), initial
+        return self._states[key][0]
+
+    def copy(self, source: View, target: View) -> None:
+        """Copy stored values, broadcasting `source`. Planning turns dense copies into aliases."""
+        if source.shape != target.shape:
+            source = source.broadcast_to(target.shape)
+        self("copy", [source], [target])
+
+    def dense(self, view: View) -> View:
+        """`view` if it is dense, otherwise a dense copy."""
+        if view.is_dense:
+            return view
+        if view.is_constant:
+            return self.constant(view.value, view.type)
+        result = self.temporary(view.shape, view.type)
+        self.copy(view, result)
+        return result

@@ -1,0 +1,121 @@
+"""Immutable graphs. A change makes a new Module, so identity tells whether a Program is stale."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from luci_interp.ir.dtypes import Array
+from luci_interp.ir.type_info import TypeInfo
+
+if TYPE_CHECKING:
+    from luci_interp.ir.operator import Operator
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tensor:
+    """A named value of a graph. Tensors compare by identity."""
+
+    name: str
+    """Unique in the whole model."""
+    shape: tuple[int, ...]
+    """As stored: a dynamic axis holds its default size."""
+    type: TypeInfo
+    data: Array | None = None
+    """A constant's read-only values. For a sparse type, only the stored ones, flat."""
+    shape_signature: tuple[int, ...] | None = None
+    """`shape` with -1 on dynamic axes, if the model states it."""
+    is_variable: bool = False
+    """State that a recurrent operator updates in place."""
+    recorded_range: tuple[tuple[float, ...], tuple[float, ...]] | None = None
+    """Minima and maxima from calibration: one each, or one for each channel."""
+    stored_name: bytes | None = None
+    """The name in the file, where that differs from `name`."""
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.name!r}, {self.shape}, {self.type})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """One use of an operator. An absent optional input is None."""
+
+    operator: Operator
+    inputs: tuple[Tensor | None, ...]
+    outputs: tuple[Tensor, ...]
+    intermediates: tuple[Tensor, ...] = ()
+    """Carry the scales of values inside an integer LSTM."""
+
+    @property
+    def op(self) -> str:
+        """The operator's name in the schema, such as "CONV_2D"."""
+        return self.operator.name
+
+    @property
+    def name(self) -> str:
+        """The name of the first output, as in ONE."""
+        return self.outputs[0].name if self.outputs else self.op
+
+    def __repr__(self) -> str:
+        return f"{self.op} node {self.name!r}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Nodes in execution order."""
+
+    nodes: tuple[Node, ...]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    name: str = ""
+    listed: tuple[Tensor, ...] = ()
+    """Tensors in file order, unused ones too, so that their indices survive a save."""
+
+    @cached_property
+    def tensors(self) -> tuple[Tensor, ...]:
+        """`listed`, then every other tensor in order of first use."""
+        found: list[Tensor | None] = [*self.listed, *self.inputs]
+        for node in self.nodes:
+            found += (*node.inputs, *node.intermediates, *node.outputs)
+        return tuple(t for t in dict.fromkeys((*found, *self.outputs)) if t is not None)
+
+    def substitute(self, changes: Mapping[Tensor, Tensor]) -> Graph:
+        """Return the graph with each key of `changes` replaced by its value, everywhere."""
+
+        def swap(tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            return tuple(changes.get(tensor, tensor) for tensor in tensors)
+
+        nodes = tuple(
+            Node(
+                node.operator,
+                tuple(tensor and changes.get(tensor, tensor) for tensor in node.inputs),
+                swap(node.outputs),
+                swap(node.intermediates),
+            )
+            for node in self.nodes
+        )
+        return Graph(nodes, swap(self.inputs), swap(self.outputs), self.name, swap(self.listed))
+
+
+class Signature(NamedTuple):
+    """A named entry point. Its aliases point at positions among the graph's inputs and outputs."""
+
+    key: str
+    graph: int
+    inputs: tuple[tuple[str, int], ...]
+    outputs: tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Module:
+    """Everything that a model file holds. Graph 0 is the main one."""
+
+    graphs: tuple[Graph, ...]
+    signatures: tuple[Signature, ...] = ()
+    metadata: tuple[tuple[str, bytes], ...] = ()
+    description: str = ""
+
+    def substitute(self, changes: Mapping[Tensor, Tensor]) -> Module:
+        return replace(self, graphs=tuple(graph.substitute(changes) for graph in self.graphs))

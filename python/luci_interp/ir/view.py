@@ -1,0 +1,131 @@
+"""Strided windows onto buffers: the operands of native steps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from luci_interp.ir.dtypes import Array
+from luci_interp.ir.spec import Spec
+from luci_interp.ir.type_info import TypeInfo
+
+Role = Literal["temporary", "constant", "state", "input", "output"]
+
+
+class Buffer:
+    """Memory that has no address yet. Constants and state bring theirs, as a dense `array`."""
+
+    __slots__ = ("array", "nbytes", "role")
+
+    def __init__(self, role: Role, nbytes: int, array: Array | None = None) -> None:
+        self.role = role
+        self.nbytes = nbytes
+        self.array = array
+
+
+class View(Spec):
+    """Part of a Buffer. `offset` counts bytes; `strides` count elements and may be 0 or less."""
+
+    __slots__ = ("buffer", "offset", "strides")
+
+    def __init__(
+        self,
+        buffer: Buffer,
+        shape: Sequence[int],
+        type: TypeInfo,
+        offset: int = 0,
+        strides: Sequence[int] | None = None,
+    ) -> None:
+        super().__init__(tuple(shape), type)
+        self.buffer = buffer
+        self.offset = offset
+        self.strides = dense_strides(shape) if strides is None else tuple(strides)
+        if buffer.role == "constant":
+            dtype = type.dtype.numpy
+            self.known_value = np.ndarray(
+                self.shape,
+                dtype,
+                buffer.array.data if buffer.array is not None and self.size else None,
+                offset if self.size else 0,
+                [stride * dtype.itemsize for stride in self.strides] if self.size else None,
+            )
+
+    @classmethod
+    def allocate(cls, role: Role, shape: Sequence[int], type: TypeInfo) -> View:
+        return cls(Buffer(role, math.prod(shape) * type.dtype.numpy.itemsize), shape, type)
+
+    @classmethod
+    def of_array(cls, role: Role, array: Array, type: TypeInfo) -> View:
+        array = np.require(array, type.dtype.numpy, ["C", "A"])
+        return cls(Buffer(role, array.nbytes, array), array.shape, type)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.known_shape  # type: ignore[return-value]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.numpy.itemsize
+
+    @property
+    def is_constant(self) -> bool:
+        return self.known_value is not None
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the elements follow each other in row-major order."""
+        pairs = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
+        return not self.size or all(size == 1 or got == want for size, got, want in pairs)
+
+    @property
+    def fills_buffer(self) -> bool:
+        return self.offset == 0 and self.nbytes == self.buffer.nbytes and self.is_dense
+
+    def restride(self, shape: Sequence[int], strides: Sequence[int], skip: int = 0) -> View:
+        """Any other window, which starts `skip` elements further on."""
+        offset = self.offset + skip * self.dtype.numpy.itemsize
+        return View(self.buffer, shape, self.type, offset, strides)
+
+    def reshape(self, shape: Sequence[int]) -> View:
+        assert self.is_dense
+        assert math.prod(shape) == self.size
+        return View(self.buffer, shape, self.type, self.offset)
+
+    def retype(self, type: TypeInfo) -> View:
+        """The same bytes, read as another type of the same size."""
+        assert type.dtype.numpy.itemsize == self.dtype.numpy.itemsize
+        return View(self.buffer, self.shape, type, self.offset, self.strides)
+
+    def transpose(self, order: Sequence[int]) -> View:
+        return self.restride([self.shape[i] for i in order], [self.strides[i] for i in order])
+
+    def broadcast_to(self, shape: Sequence[int]) -> View:
+        kept = [0 if n == 1 else step for n, step in zip(self.shape, self.strides, strict=True)]
+        return self.restride(shape, [0] * (len(shape) - self.rank) + kept)
+
+    def slice(self, axis: int, start: int, count: int, step: int = 1) -> View:
+        """`count` entries of `axis`, at start, start + step, ..."""
+        shape, strides = list(self.shape), list(self.strides)
+        shape[axis], strides[axis] = count, strides[axis] * step
+        return self.restride(shape, strides, start * self.strides[axis] if count else 0)
+
+    def select(self, axis: int, index: int) -> View:
+        """One entry of `axis`, which is dropped."""
+        shape, strides = list(self.shape), list(self.strides)
+        del shape[axis]
+        stride = strides.pop(axis)
+        return self.restride(shape, strides, index * stride)
+
+
+def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    strides = [1] * len(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        strides[axis - 1] = strides[axis] * shape[axis]
+    return tuple(strides)

@@ -1,0 +1,79 @@
+"""The Model that users hold."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from luci_interp.errors import InputError, suggest
+from luci_interp.formats.reader import read_module
+from luci_interp.ir.graph import Module, Node, Tensor
+from luci_interp.ir.type_info import TypeInfo
+
+
+class Model:
+    """A graph of typed tensors. `load` and `GraphBuilder.build` make one."""
+
+    def __init__(self, module: Module) -> None:
+        self._prepared: dict[Any, Any] = {}
+        self._current = module
+
+    @property
+    def _module(self) -> Module:
+        return self._current
+
+    @_module.setter
+    def _module(self, module: Module) -> None:
+        # The cache goes last, so that no run stores the old module's Program in the new one.
+        self._current = module
+        self._prepared = {}
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return list(self._module.graphs[0].inputs)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return list(self._module.graphs[0].outputs)
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """The tensors of the main graph, in file order."""
+        return list(self._module.graphs[0].tensors)
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The nodes of the main graph, in execution order."""
+        return list(self._module.graphs[0].nodes)
+
+    def set_type(self, name: str, type: TypeInfo) -> None:
+        """Give the tensor `name` another type. A constant's stored values are not re-encoded."""
+        tensor = self._find(name)
+        if not isinstance(type, TypeInfo):
+            raise InputError(f"type must be a TypeInfo, not {type!r}")
+        type._check_shape(tensor.shape)
+        same_storage = (type.dtype, type.sparsity) == (tensor.type.dtype, tensor.type.sparsity)
+        if tensor.data is not None and not same_storage:
+            raise InputError(
+                f"constant {name!r} is stored as {tensor.type}, so only its quantization can "
+                f"change, but {type} was given"
+            )
+        self._module = self._module.substitute({tensor: replace(tensor, type=type)})
+
+    def _find(self, name: str) -> Tensor:
+        tensors = {t.name: t for graph in self._module.graphs for t in graph.tensors}
+        if name not in tensors:
+            raise InputError(f"the model has no tensor {name!r}{suggest(name, tensors)}")
+        return tensors[name]
+
+    def __reduce__(self) -> tuple[type[Model], tuple[Module]]:
+        return Model, (self._module,)
+
+
+ModelSource = Model | str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+def load(model: ModelSource) -> Model:
+    """Read a .circle or .tflite model, told apart by content, from a path or from bytes."""
+    return model if isinstance(model, Model) else Model(read_module(model))

@@ -1,0 +1,1 @@
+"""Specialises a graph for its input shapes, lowers it, plans its memory and runs it."""

@@ -1,0 +1,52 @@
+"""Turns lowered steps into a native Program."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from luci_interp import _core
+from luci_interp.ir.dtypes import DType
+from luci_interp.ir.emitter import Step
+from luci_interp.ir.view import Buffer, View
+from luci_interp.runtime.aliasing import remove_copies
+from luci_interp.runtime.arena import plan_arena
+from luci_interp.runtime.fusion import fuse
+from luci_interp.runtime.settings import Settings
+
+_NATIVE_NAMES = {dtype: dtype.numpy.name for dtype in DType}
+
+
+def assemble(
+    steps: list[Step], inputs: Sequence[View], outputs: Sequence[View], settings: Settings
+) -> tuple[_core.Program, list[Step]]:
+    """Return the Program and the steps that it holds. `inputs` and `outputs` fill their buffers."""
+    if settings.fuse:
+        steps = fuse(steps)
+    steps = remove_copies(steps)
+    offsets, arena_size = plan_arena(steps)
+
+    program = _core.Program(settings.isa, settings.threads)
+    numbers = {v.buffer: program.add_input(_NATIVE_NAMES[v.dtype], v.shape) for v in inputs}
+    numbers |= {v.buffer: program.add_output(_NATIVE_NAMES[v.dtype], v.shape) for v in outputs}
+    numbers |= dict.fromkeys(offsets, program.add_arena(arena_size))
+
+    def number(buffer: Buffer) -> int:
+        if buffer not in numbers:
+            assert buffer.array is not None
+            add = program.add_state if buffer.role == "state" else program.add_constant
+            numbers[buffer] = add(buffer.array)
+        return numbers[buffer]
+
+    def operand(view: View) -> tuple[int, int, str, Sequence[int], Sequence[int]]:
+        offset = offsets.get(view.buffer, 0) + view.offset
+        return number(view.buffer), offset, _NATIVE_NAMES[view.dtype], view.shape, view.strides
+
+    for step in steps:
+        program.add_step(
+            step.primitive,
+            [operand(view) for view in step.inputs],
+            [operand(view) for view in step.outputs],
+            step.attributes,
+            repr(step.node) if step.node else "",
+        )
+    return program, steps

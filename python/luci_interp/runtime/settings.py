@@ -1,0 +1,48 @@
+"""The checked options of an Interpreter."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from luci_interp import _core
+from luci_interp.errors import InputError, UnsupportedError
+from luci_interp.ir.emitter import Arithmetic
+
+_MAX_THREADS = 64
+
+
+class Settings(NamedTuple):
+    isa: str
+    threads: int
+    arithmetic: Arithmetic = "classic"
+    fuse: bool = True
+
+    @classmethod
+    def checked(
+        cls, isa: str | None, threads: int | None, arithmetic: Arithmetic = "classic"
+    ) -> Settings:
+        isas = _core.available_isas()
+        if isa is not None and isa not in isas:
+            raise UnsupportedError(f"isa {isa!r} is not available on this CPU, which has {isas}")
+        if arithmetic not in get_args(Arithmetic):
+            raise UnsupportedError(f"arithmetic {arithmetic!r} is not in {get_args(Arithmetic)}")
+        if threads is None:
+            threads = usable_cpus()
+        if isinstance(threads, bool) or not isinstance(threads, int | np.integer) or threads < 1:
+            raise InputError(f"threads must be a positive integer or None, not {threads!r}")
+        return cls(isa or isas[0], min(int(threads), _MAX_THREADS), arithmetic)
+
+
+def usable_cpus() -> int:
+    """The CPUs that this process may run on, within its container's quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    try:
+        with open("/sys/fs/cgroup/cpu.max") as file:
+            quota, period = map(int, file.read().split())
+    except (OSError, ValueError):  # No cgroup, or a quota of "max".
+        return count or 1
+    return max(1, min(count or 1, math.floor(quota / period)))
