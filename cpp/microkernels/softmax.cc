@@ -1,0 +1,81 @@
+// The exponentials of a block are taken in one flat pass, so short rows fill the vectors too.
+#include "microkernels/softmax.h"
+
+#include "simd/simd.h"
+
+namespace luci::LUCI_ISA {
+namespace {
+
+F32 exp(F32 x) {
+  const F32 bounded = simd::clamp(x, simd::splat(-88.0f), simd::splat(89.0f));
+  const F32 shifted = bounded * 1.44269504f + 12583039.0f;
+  const F32 n = shifted - 12583039.0f;
+  const F32 r = bounded - n * 0.693359375f + n * 2.12194440e-4f;
+  F32 p = simd::splat(1.0f / 720);
+  for (float c : (const float[]){1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f}) {
+    p = simd::multiply_add(p, r, simd::splat(c));
+  }
+  return p * F32(U32(shifted) << 23);
+}
+
+template <class Combine>
+LUCI_INLINE float reduce(const float* row, int64_t depth, Combine combine) {
+  float result = row[0];
+  int64_t i = 1;
+  if (depth >= 2 * kLanes) {
+    F32 lanes = simd::load<F32>(row);
+    for (i = kLanes; i + kLanes <= depth; i += kLanes) {
+      lanes = combine(lanes, simd::load<F32>(row + i));
+    }
+    result = lanes[0];
+    for (int lane = 1; lane < kLanes; ++lane) result = combine(result, lanes[lane]);
+  }
+  for (; i < depth; ++i) result = combine(result, row[i]);
+  return result;
+}
+
+LUCI_INLINE float sum(const float* row, int64_t depth) {
+  return reduce(row, depth, [](auto a, auto b) { return a + b; });
+}
+
+void subtract_maxima(const float* x, float* y, int64_t rows, int64_t depth, float beta) {
+  for (; rows > 0; --rows, x += depth, y += depth) {
+    const float most = reduce(x, depth, [](auto a, auto b) { return simd::max(a, b); });
+    for (int64_t i = 0; i < depth; ++i) y[i] = (x[i] - most) * beta;
+  }
+}
+
+void exponentiate(const float* x, float* y, int64_t count) {
+  for (; count >= kLanes; count -= kLanes, x += kLanes, y += kLanes) {
+    simd::store(y, exp(simd::load<F32>(x)));
+  }
+  if (count) simd::store_first(y, exp(simd::load_first<F32>(x, 4 * count)), 4 * count);
+}
+
+void softmax(const float* x, float* y, int64_t rows, int64_t depth, float beta) {
+  subtract_maxima(x, y, rows, depth, beta);
+  exponentiate(y, y, rows * depth);
+  for (; rows > 0; --rows, y += depth) {
+    const float factor = 1 / sum(y, depth);
+    for (int64_t i = 0; i < depth; ++i) y[i] *= factor;
+  }
+}
+
+void log_softmax(const float* x, float* y, int64_t rows, int64_t depth, float* scratch) {
+  subtract_maxima(x, y, rows, depth, 1);
+  exponentiate(y, scratch, rows * depth);
+  for (; rows > 0; --rows, y += depth, scratch += depth) {
+    const float logarithm = __builtin_logf(sum(scratch, depth));
+    for (int64_t i = 0; i < depth; ++i) y[i] -= logarithm;
+  }
+}
+
+constexpr SoftmaxKernels kTable{softmax, log_softmax};
+
+}  // namespace
+}  // namespace luci::LUCI_ISA
+
+template <>
+const luci::SoftmaxKernels& luci::isa_table<luci::SoftmaxKernels, luci::LUCI_ISA::kIsa>() {
+  return LUCI_ISA::kTable;
+}
