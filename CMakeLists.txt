@@ -33,6 +33,7 @@ macro(luci_add_isa isa)
   target_compile_definitions(luci_${isa} PRIVATE LUCI_ISA_${upper})
   target_compile_options(luci_${isa} PRIVATE ${ARGN})
   list(APPEND luci_objects luci_${isa})
+  list(APPEND luci_isas ${isa})
 endmacro()
 
 luci_add_isa(scalar)
@@ -49,6 +50,10 @@ if(LUCI_PYTHON)
   # NO_EXTRAS keeps link-time optimisation from mixing code of different ISAs.
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   target_link_libraries(_core PRIVATE ${luci_objects} Threads::Threads)
+  # Wheels hold a static libstdc++: keep only what is used, and export none of it.
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    target_link_options(_core PRIVATE LINKER:--gc-sections,--exclude-libs,ALL)
+  endif()
   install(TARGETS _core DESTINATION luci_interp)
 endif()
 
@@ -58,4 +63,13 @@ if(LUCI_TESTS)
   add_executable(luci_tests ${test_sources})
   target_compile_options(luci_tests PRIVATE -O1)
   target_link_libraries(luci_tests PRIVATE ${luci_objects} GTest::gtest_main Threads::Threads)
+
+  enable_testing()
+  add_test(NAME gtest COMMAND luci_tests)
+  list(REMOVE_ITEM luci_isas scalar)
+  foreach(isa IN LISTS luci_isas)
+    add_test(NAME ${isa}_symbols COMMAND_EXPAND_LISTS
+             COMMAND python3 ${PROJECT_SOURCE_DIR}/tests/cpp/isa_symbols.py ${CMAKE_NM} ${isa}
+                     $<TARGET_OBJECTS:luci_${isa}>)
+  endforeach()
 endif()
