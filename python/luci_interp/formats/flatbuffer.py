@@ -1,0 +1,164 @@
+"""A bounds-checked flatbuffer reader. The flatbuffers package's own checks nothing."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any
+
+from luci_interp.errors import ModelError
+
+# Offsets may point at one table or vector many times, so a small file can describe a huge model.
+# Decoding draws on a budget that is proportional to the file's size, counted in bytes.
+_BUDGET_PER_BYTE = 16
+_BUDGET_FLOOR = 1 << 20
+_TABLE_COST = 64
+
+
+class FlatBuffer:
+    """The bytes of a file. Formats are those of `struct`, such as "i" for int32."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self._budget = _BUDGET_FLOOR + _BUDGET_PER_BYTE * len(data)
+        self._vtables: dict[int, tuple[int, ...]] = {}
+
+    @property
+    def root(self) -> Table:
+        return Table(self, self.follow(0))
+
+    def spend(self, cost: int) -> None:
+        self._budget -= cost
+        if self._budget < 0:
+            raise ModelError(
+                f"the file refers to the same data so often that its {len(self.data)} bytes "
+                f"would unfold to more than {_BUDGET_PER_BYTE} times as many"
+            )
+
+    def _check(self, start: int, size: int) -> None:
+        if start < 0 or start + size > len(self.data):
+            raise ModelError(
+                f"the file is truncated or damaged: it has {len(self.data)} bytes, but refers to "
+                f"bytes {start} to {start + size}"
+            )
+
+    def span(self, start: int, size: int) -> memoryview:
+        self._check(start, size)
+        return memoryview(self.data)[start : start + size]
+
+    def number(self, format: str, position: int) -> Any:
+        layout = _LAYOUTS[format]
+        self._check(position, layout.size)
+        return layout.unpack_from(self.data, position)[0]
+
+    def numbers(self, format: str, start: int, count: int) -> tuple[Any, ...]:
+        size = count * _LAYOUTS[format].size
+        self._check(start, size)
+        self.spend(size)
+        return struct.unpack_from(f"<{count}{format}", self.data, start)
+
+    def follow(self, position: int) -> int:
+        offset: int = self.number("I", position)
+        return position + offset
+
+    def vtable(self, position: int) -> tuple[int, ...]:
+        """The offset of each field within its table, or 0 where the field is left out."""
+        if position not in self._vtables:
+            size = self.number("H", position)
+            if size < 4 or size % 2:
+                raise ModelError(f"the file is damaged: byte {position} starts no field list")
+            self._vtables[position] = self.numbers("H", position + 4, size // 2 - 2)
+        return self._vtables[position]
+
+
+class Table:
+    """A table, whose fields are read by slot. Vectors and strings that are left out are empty."""
+
+    __slots__ = ("_position", "file", "offsets")
+
+    def __init__(self, file: FlatBuffer, position: int) -> None:
+        file.spend(_TABLE_COST)
+        self.file = file
+        self._position = position
+        self.offsets = file.vtable(position - file.number("i", position))
+
+    def has(self, slot: int) -> bool:
+        return slot < len(self.offsets) and self.offsets[slot] != 0
+
+    def number(self, slot: int, format: str, default: Any = 0) -> Any:
+        if not self.has(slot):
+            return default
+        return self.file.number(format, self._position + self.offsets[slot])
+
+    def table(self, slot: int) -> Table | None:
+        return Table(self.file, self._target(slot)) if self.has(slot) else None
+
+    def numbers(self, slot: int, format: str) -> tuple[Any, ...]:
+        return self.file.numbers(format, *self._vector(slot)) if self.has(slot) else ()
+
+    def tables(self, slot: int) -> list[Table]:
+        start, count = self._vector(slot)
+        offsets = self.file.numbers("I", start, count)
+        return [Table(self.file, start + 4 * i + offset) for i, offset in enumerate(offsets)]
+
+    def span(self, slot: int) -> memoryview:
+        """A vector of bytes, in place."""
+        return self.file.span(*self._vector(slot))
+
+    def string(self, slot: int) -> bytes:
+        span = self.span(slot)
+        self.file.spend(len(span))
+        return bytes(span)
+
+    def text(self, slot: int) -> str:
+        return self.string(slot).decode(errors="replace")
+
+    def _target(self, slot: int) -> int:
+        return self.file.follow(self._position + self.offsets[slot])
+
+    def _vector(self, slot: int) -> tuple[int, int]:
+        if not self.has(slot):
+            return 0, 0
+        position = self._target(slot)
+        return position + 4, self.file.number("I", position)
+
+
+def read_flex_map(data: bytes) -> dict[str, int | float | None]:
+    """Read a flexbuffer map, which is how custom operators store options.
+
+    A value that is not a number or a bool comes back as None.
+    """
+    file = FlatBuffer(data)
+
+    def unsigned(position: int, width: int) -> int:
+        if width not in _FLEX_FORMATS[_FLEX_UINT]:
+            raise ModelError(f"the custom options are damaged: a field is {width} bytes wide")
+        return int.from_bytes(file.span(position, width), "little")
+
+    root_type, root_width = file.numbers("B", len(data) - 2, 2)
+    if root_type >> 2 != _FLEX_MAP:
+        raise ModelError("the custom options are not a flexbuffer map")
+    root, width = len(data) - 2 - root_width, 1 << (root_type & 3)
+    values = root - unsigned(root, root_width)
+    keys = values - 3 * width - unsigned(values - 3 * width, width)
+    key_width, count = unsigned(values - 2 * width, width), unsigned(values - width, width)
+    result: dict[str, int | float | None] = {}
+    for index, packed_type in enumerate(file.numbers("B", values + count * width, count)):
+        entry = keys + index * key_width
+        start = entry - unsigned(entry, key_width)
+        key = file.span(start, max(data.find(b"\0", start) - start, 0))
+        file.spend(len(key))
+        format = _FLEX_FORMATS.get(packed_type >> 2, {}).get(width)
+        value = file.number(format, values + index * width) if format else None
+        result[str(key, errors="replace")] = value
+    return result
+
+
+_LAYOUTS = {format: struct.Struct("<" + format) for format in "?bBhHiIqQfd"}
+
+_FLEX_INT, _FLEX_UINT, _FLEX_FLOAT, _FLEX_MAP, _FLEX_BOOL = 1, 2, 3, 9, 26
+_FLEX_FORMATS = {
+    _FLEX_INT: {1: "b", 2: "h", 4: "i", 8: "q"},
+    _FLEX_UINT: {1: "B", 2: "H", 4: "I", 8: "Q"},
+    _FLEX_BOOL: {1: "B", 2: "H", 4: "I", 8: "Q"},
+    _FLEX_FLOAT: {4: "f", 8: "d"},
+}

@@ -1,0 +1,71 @@
+"""Checks that the graphs of a Module are well formed, whatever their types and shapes."""
+
+from __future__ import annotations
+
+import graphlib
+from collections.abc import Iterator
+
+from luci_interp.errors import ModelError
+from luci_interp.ir.graph import Graph, Module, Node, Tensor
+from luci_interp.ir.operator import Operator
+
+
+def subgraph_options(operator: Operator | type[Operator]) -> list[str]:
+    """The options that hold the index of another graph."""
+    return [key for key in operator.options if key.endswith("subgraph_index")]
+
+
+def check_structure(module: Module) -> None:
+    """Each tensor is written once and before it is read, and no graph calls itself."""
+    for graph in module.graphs:
+        _check_order(graph)
+    calls = {i: list(_callees(graph, len(module.graphs))) for i, graph in enumerate(module.graphs)}
+    try:
+        graphlib.TopologicalSorter(calls).prepare()
+    except graphlib.CycleError as error:
+        chain = " -> ".join(map(str, reversed(error.args[1])))
+        raise ModelError(f"subgraphs call each other recursively: {chain}") from None
+
+
+def _callees(graph: Graph, count: int) -> Iterator[int]:
+    for node in graph.nodes:
+        for key in subgraph_options(node.operator):
+            index = getattr(node.operator, key)
+            if not 0 <= index < count:
+                raise ModelError(f"{node}: {key} {index} is out of range; there are {count}")
+            yield index
+
+
+def _check_order(graph: Graph) -> None:
+    written: set[Tensor] = set()
+
+    def is_ready(tensor: Tensor) -> bool:
+        return tensor in written or tensor.data is not None or tensor.is_variable
+
+    for tensor in graph.inputs:
+        if tensor in written:
+            raise ModelError(f"tensor {tensor.name!r} is listed twice among the graph's inputs")
+        written.add(tensor)
+    for node in graph.nodes:
+        for operand in node.inputs:
+            if operand and not is_ready(operand):
+                raise ModelError(_describe_early_read(graph, node, operand))
+        for tensor in node.outputs:
+            if tensor in written:
+                raise ModelError(f"{node} writes tensor {tensor.name!r}, which already has a value")
+            written.add(tensor)
+    for tensor in graph.outputs:
+        if not is_ready(tensor):
+            raise ModelError(f"the graph's output {tensor.name!r} is never written")
+
+
+def _describe_early_read(graph: Graph, reader: Node, tensor: Tensor) -> str:
+    writers = {output: node for node in graph.nodes for output in node.outputs}
+    if tensor not in writers:
+        return f"{reader} reads tensor {tensor.name!r}, which has no data and is never written"
+    needs = {node: [writers[t] for t in node.inputs if t in writers] for node in graph.nodes}
+    try:
+        graphlib.TopologicalSorter(needs).prepare()
+    except graphlib.CycleError as error:
+        return f"the graph has a cycle through {error.args[1][0]}"
+    return f"{reader} reads tensor {tensor.name!r} before it is written"
