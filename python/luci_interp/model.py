@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast, get_args
 
 from luci_interp.errors import InputError, suggest
 from luci_interp.formats.reader import read_module
+from luci_interp.formats.schema import Format
 from luci_interp.ir.graph import Module, Node, Tensor
 from luci_interp.ir.type_info import TypeInfo
 
@@ -60,6 +61,26 @@ class Model:
                 f"change, but {type} was given"
             )
         self._module = self._module.substitute({tensor: replace(tensor, type=type)})
+
+    def to_bytes(self, format: Format = "circle") -> bytes:
+        """The contents of a "circle" or "tflite" file."""
+        from luci_interp.formats.writer import write_module
+
+        if format not in get_args(Format):
+            raise InputError(f"format must be 'circle' or 'tflite', not {format!r}")
+        return write_module(self._module, format)
+
+    def save(self, path: str | os.PathLike[str], *, format: Format | None = None) -> None:
+        """Write the format that the suffix names. A failure leaves an existing file untouched."""
+        from luci_interp.formats.files import replace_file
+
+        path = os.fsdecode(path)
+        suffix = os.path.splitext(path)[1][1:].lower()
+        if format is None and suffix not in get_args(Format):
+            raise InputError(
+                f"{path} ends in neither .circle nor .tflite; rename it or give format="
+            )
+        replace_file(path, self.to_bytes(format or cast(Format, suffix)))
 
     def _find(self, name: str) -> Tensor:
         tensors = {t.name: t for graph in self._module.graphs for t in graph.tensors}

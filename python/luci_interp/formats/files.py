@@ -1,0 +1,30 @@
+"""Replaces a file in one step."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+
+from luci_interp.errors import ModelError
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Readers see the old contents or the new ones, and a failure leaves the old ones."""
+    target = os.path.realpath(path)
+    scratch = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.partial")
+    try:
+        if os.path.exists(target) and not os.path.isfile(target):
+            raise ModelError(f"cannot write {path}: it is not a regular file")
+        with open(scratch, "xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(target, scratch)
+        os.replace(scratch, target)
+    except OSError as error:
+        raise ModelError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(scratch)

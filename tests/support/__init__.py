@@ -1,0 +1,1 @@
+"""What the tests share: small models, the oracle, assertions and the corpus."""
