@@ -84,7 +84,7 @@ def read_tensor(table: Table, name: str, buffers: Buffers, is_computed: bool) ->
     quantization = table.table(slots.QUANTIZATION)
     sparsity = table.table(slots.SPARSITY)
     dtype = read_dtype(table.number(slots.TYPE, "b"))
-    type = _read_type(dtype, shape, quantization, sparsity and _read_sparsity(sparsity))
+    type = _read_type(dtype, shape, quantization, _read_sparsity(sparsity) if sparsity else None)
     is_variable = table.number(slots.IS_VARIABLE, "?", False)
     buffer = table.number(slots.BUFFER, "I")
     has_values = len(buffers.span(buffer)) > 0 or 0 in shape or sparsity is not None
@@ -103,7 +103,7 @@ def read_tensor(table: Table, name: str, buffers: Buffers, is_computed: bool) ->
         data,
         signature,
         is_variable,
-        quantization and _read_range(quantization),
+        _read_range(quantization) if quantization else None,
         None if stored_name == name.encode() else stored_name,
     )
 

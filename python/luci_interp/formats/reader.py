@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from luci_interp.errors import LuciError, ModelError, UnsupportedError, located
@@ -19,6 +20,15 @@ from luci_interp.ir.structure import check_structure
 def read_module(source: Source) -> Module:
     """Read a path or bytes. The Module shares no memory with a file or a mutable source."""
     data = read_source(source)
+    try:
+        return _parse(data)
+    except LuciError as error:
+        if isinstance(source, bytes | bytearray | memoryview):
+            raise
+        raise located(error, os.fsdecode(source)) from None
+
+
+def _parse(data: bytes) -> Module:
     format = identify(data)
     root = FlatBuffer(data).root
     version = root.number(schema.Model.VERSION, "I")
@@ -35,6 +45,7 @@ def read_module(source: Source) -> Module:
         tuple(signature for signature in signatures if signature),
         tuple(_read_metadata(table, buffers) for table in root.tables(schema.Model.METADATA)),
         root.text(schema.Model.DESCRIPTION),
+        _read_attachments(data),
     )
     check_structure(module)
     return module
@@ -126,6 +137,14 @@ def _read_signature(table: Table, graphs: Sequence[Graph]) -> Signature | None:
             aliases.append((entry.text(schema.TensorMap.NAME), positions[tensor]))
         sides.append(tuple(aliases))
     return Signature(table.text(slots.SIGNATURE_KEY), index, *sides)
+
+
+def _read_attachments(data: bytes) -> tuple[tuple[str, bytes], ...]:
+    if b"PK\5\6" not in data[-1024:]:  # No zip ends here, so spare the import.
+        return ()
+    from luci_interp.formats.archives import read_attachments
+
+    return read_attachments(data)
 
 
 def _read_metadata(table: Table, buffers: Buffers) -> tuple[str, bytes]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from luci_interp.errors import ModelError
 from luci_interp.formats import schema
+from luci_interp.formats.archives import append_attachments
 from luci_interp.formats.schema import Format
 from luci_interp.formats.table_writer import ALIGNMENT, TableWriter, optional
 from luci_interp.formats.write_operators import write_code, write_options
@@ -20,7 +21,8 @@ _MAX_INLINE_BYTES = 15 << 27
 def write_module(module: Module, format: Format) -> bytes:
     if format == "tflite":
         _check_fits_tflite(module)
-    return _Writer(module, format).write()
+    data = _Writer(module, format).write()
+    return append_attachments(data, module.attachments) if module.attachments else data
 
 
 def _check_fits_tflite(module: Module) -> None:

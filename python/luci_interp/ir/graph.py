@@ -116,6 +116,8 @@ class Module:
     signatures: tuple[Signature, ...] = ()
     metadata: tuple[tuple[str, bytes], ...] = ()
     description: str = ""
+    attachments: tuple[tuple[str, bytes], ...] = ()
+    """Files such as labels, from a zip appended to the model."""
 
     def substitute(self, changes: Mapping[Tensor, Tensor]) -> Module:
         return replace(self, graphs=tuple(graph.substitute(changes) for graph in self.graphs))
