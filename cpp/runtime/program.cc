@@ -9,6 +9,9 @@ namespace {
 // Waking a sleeping worker costs the caller several microseconds. Below this, that does not pay.
 constexpr double kMinParallelNanoseconds = 100'000;
 
+// Lets a loop that touches no memory be interrupted too.
+constexpr int64_t kCallCostInBytes = 64;
+
 // The bytes [begin, end) of its buffer that an operand spans.
 struct Extent {
   int64_t begin, end;
@@ -41,13 +44,16 @@ Error labelled(const std::string& label, const Error& error) {
 
 }  // namespace
 
-Program::Program(Isa isa, int threads) : isa_(isa), threads_(std::min(threads, kMaxThreads)) {
+Program::Program(Isa isa, int threads, std::shared_ptr<Session> session)
+    : isa_(isa),
+      threads_(std::min(threads, kMaxThreads)),
+      session_(session ? std::move(session) : std::make_shared<Session>(Session::Options{})) {
   require(threads >= 1, "at least one thread");
 }
 
 int Program::add_buffer(const void* data, Buffer buffer) {
   require(buffer.bytes >= 0, "a buffer size of zero or more");
-  const std::lock_guard lock(mutex_);
+  require(!sealed_, "a Program that is still being built");
   buffers_.push_back(std::move(buffer));
   addresses_.push_back(static_cast<std::byte*>(const_cast<void*>(data)));
   return static_cast<int>(buffers_.size()) - 1;
@@ -74,7 +80,7 @@ int Program::add_output(DType dtype, Dims shape) {
 int Program::add_arena(int64_t bytes) {
   require(bytes >= 0, "an arena size of zero or more");
   const auto arena = std::make_shared<AlignedBytes>(bytes);
-  return add_state(arena->data(), bytes, arena);
+  return add_buffer(arena->data(), {bytes, Access::kWrite, arena});
 }
 
 int Program::add_constant(const void* data, int64_t bytes, std::shared_ptr<void> owner) {
@@ -82,7 +88,7 @@ int Program::add_constant(const void* data, int64_t bytes, std::shared_ptr<void>
 }
 
 int Program::add_state(void* data, int64_t bytes, std::shared_ptr<void> owner) {
-  return add_buffer(data, {bytes, Access::kWrite, std::move(owner)});
+  return add_buffer(data, {bytes, Access::kState, std::move(owner)});
 }
 
 void Program::bind(Operand& operand, bool written) const {
@@ -90,7 +96,8 @@ void Program::bind(Operand& operand, bool written) const {
   require(operand.shape.size() == operand.strides.size(), "one stride for each axis");
   for (int64_t extent : operand.shape) require(extent >= 0, "sizes of zero or more");
   const Buffer& buffer = buffers_[operand.buffer];
-  require(!written || buffer.access == Access::kWrite, "a writable output");
+  require(!written || buffer.access == Access::kWrite || buffer.access == Access::kState,
+          "a writable output");
   const Extent extent = extent_of(operand);
   require(extent.begin >= 0 && extent.end <= buffer.bytes, "an operand inside its buffer");
   if (operand.size() == 0) operand.offset_bytes = 0;
@@ -106,7 +113,15 @@ void Program::prepare(Entry& entry, StepSpec& spec) {
   for (Operand& operand : spec.inputs_) bind(operand, false);
   for (Operand& operand : spec.outputs_) bind(operand, true);
   entry.step = Primitive::find(entry.primitive)(spec);
+  // Checked only now, because a step that would run its own Program has just sealed it.
+  require(!sealed_, "a Program that is still being built");
+  for (const auto* operands : {&spec.inputs_, &spec.outputs_}) {
+    for (const Operand& operand : *operands) {
+      entry.operand_bytes += std::min<int64_t>(operand.size(), INT32_MAX) * size_of(operand.dtype);
+    }
+  }
   for (const Operand& output : spec.outputs_) {
+    entry.changes_state |= buffers_[output.buffer].access == Access::kState;
     for (const Operand& input : spec.inputs_) check_overlap(input, output, spec.in_place_);
   }
   for (const auto& [name, value] : spec.attributes_) {
@@ -114,6 +129,21 @@ void Program::prepare(Entry& entry, StepSpec& spec) {
       throw Error(Error::Kind::kUnsupported, entry.primitive + " does not take " + name + " here");
     }
   }
+  reserve_scratch(spec.scratch_bytes_);
+}
+
+void Program::reserve_scratch(int64_t bytes_per_worker) {
+  if (bytes_per_worker <= scratch_stride_) return;
+  const int64_t stride = checked_add(bytes_per_worker, 2 * kCacheLine) & -kCacheLine;
+  const int64_t bytes = checked_mul(stride, threads_);
+  if (const int64_t limit = session_->options().max_scratch_bytes; bytes > limit) {
+    throw Error(Error::Kind::kUnsupported,
+                "its " + std::to_string(bytes) + " bytes of working memory pass the limit of " +
+                    std::to_string(limit) +
+                    "; to allow more, pass limits=Limits(memory_bytes=...)");
+  }
+  scratch_ = AlignedBytes(bytes);
+  scratch_stride_ = stride;
 }
 
 void Program::add_step(const std::string& primitive, std::vector<Operand> inputs,
@@ -124,12 +154,6 @@ void Program::add_step(const std::string& primitive, std::vector<Operand> inputs
     prepare(entry, spec);
   } catch (const Error& error) {
     throw labelled(entry.label, error);
-  }
-  const std::lock_guard lock(mutex_);
-  if (spec.scratch_bytes_ > scratch_stride_) {
-    const int64_t stride = checked_add(spec.scratch_bytes_, 2 * kCacheLine) & -kCacheLine;
-    scratch_ = AlignedBytes(checked_mul(stride, threads_));
-    scratch_stride_ = stride;
   }
   parallel_nanoseconds_ += spec.parallel_nanoseconds_;
   steps_.push_back(std::move(entry));
@@ -145,7 +169,19 @@ std::vector<std::string> Program::kernel_names() const {
 }
 
 void Program::run(const void* const* inputs, void* const* outputs, std::vector<double>* seconds) {
-  const std::lock_guard lock(mutex_);
+  session_->enter();
+  try {
+    session_->require_intact();
+    run_steps(inputs, outputs, seconds);
+  } catch (...) {
+    session_->leave(true);
+    throw;
+  }
+  session_->leave(false);
+}
+
+void Program::run_steps(const void* const* inputs, void* const* outputs,
+                        std::vector<double>* seconds) {
   for (const Port& port : inputs_) {
     addresses_[port.buffer] = static_cast<std::byte*>(const_cast<void*>(*inputs++));
   }
@@ -153,7 +189,10 @@ void Program::run(const void* const* inputs, void* const* outputs, std::vector<d
   const int threads = parallel_nanoseconds_ < kMinParallelNanoseconds ? 1 : threads_;
   const Context context(addresses_.data(), scratch_.data(), scratch_stride_, threads);
   using Clock = std::chrono::steady_clock;
+  session_->pace(kCallCostInBytes);
   for (const Entry& entry : steps_) {
+    session_->pace(entry.operand_bytes);
+    if (entry.changes_state) session_->note_change();
     const Clock::time_point start = seconds ? Clock::now() : Clock::time_point{};
     try {
       entry.step->run(context);

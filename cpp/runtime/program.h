@@ -2,12 +2,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "base/aligned_bytes.h"
 #include "kernels/step.h"
+#include "runtime/session.h"
 
 namespace luci {
 
@@ -21,7 +21,8 @@ class Program final : public Attachment {
     int64_t bytes;
   };
 
-  Program(Isa isa, int threads);
+  // Without a `session`, the Program has one to itself.
+  Program(Isa isa, int threads, std::shared_ptr<Session> session = nullptr);
 
   // Each of these returns the number of a new buffer.
   int add_input(DType dtype, Dims shape);
@@ -35,16 +36,20 @@ class Program final : public Attachment {
   void add_step(const std::string& primitive, std::vector<Operand> inputs,
                 std::vector<Operand> outputs, Attributes attributes, std::string label);
 
+  // Ends the building. Only a sealed Program may be shared between threads or run inside another.
+  void seal() { sealed_ = true; }
+
+  Session& session() const { return *session_; }
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
   std::vector<std::string> kernel_names() const;
 
-  // Takes one aligned address for each port. Calls from several threads take turns.
+  // Takes one aligned address for each port. Calls from several threads take the Session's turn.
   // If `seconds` is given, it receives the time of each step.
   void run(const void* const* inputs, void* const* outputs, std::vector<double>* seconds = nullptr);
 
  private:
-  enum class Access { kConstant, kRead, kWrite };
+  enum class Access { kConstant, kRead, kWrite, kState };
 
   struct Buffer {
     int64_t bytes;
@@ -55,22 +60,28 @@ class Program final : public Attachment {
   struct Entry {
     std::unique_ptr<Step> step;
     std::string primitive, label;
+    int64_t operand_bytes = 0;
+    bool changes_state = false;
   };
 
   int add_buffer(const void* data, Buffer buffer);
   int add_port(std::vector<Port>& ports, Access access, DType dtype, Dims shape);
   void bind(Operand& operand, bool written) const;
   void prepare(Entry& entry, StepSpec& spec);
+  void reserve_scratch(int64_t bytes_per_worker);
+  void run_steps(const void* const* inputs, void* const* outputs, std::vector<double>* seconds);
 
   Isa isa_;
   int threads_;
+  std::shared_ptr<Session> session_;
+  bool sealed_ = false;
   std::vector<Buffer> buffers_;
   std::vector<Port> inputs_, outputs_;
   std::vector<Entry> steps_;
   double parallel_nanoseconds_ = 0;
   int64_t scratch_stride_ = 0;
 
-  std::mutex mutex_;  // Guards what a run changes: the members below, arenas and state.
+  // The Session's turn guards what a run changes: these, arenas and state.
   std::vector<std::byte*> addresses_;
   AlignedBytes scratch_;
 };

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from luci_interp._core import WeightCache
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.graph import Node
 from luci_interp.ir.type_info import TypeInfo
@@ -43,6 +44,14 @@ class Emitter:
         self.steps: list[Step] = []
         self.node: Node | None = None
         self._states = states
+        self._weight_caches: list[WeightCache] = []
+        self._caches_taken = 0
+
+    def begin(self, node: Node | None, weight_caches: list[WeightCache] | None = None) -> None:
+        """Start on `node`. `weight_caches` are those of its earlier lowerings, if they apply."""
+        self.node = node
+        self._weight_caches = [] if weight_caches is None else weight_caches
+        self._caches_taken = 0
 
     def __call__(
         self, primitive: str, inputs: Sequence[View], outputs: Sequence[View], /, **attributes: Any
@@ -64,6 +73,15 @@ class Emitter:
             initial = np.full(shape, type.zero_point, type.dtype.numpy)
             self._states[key] = View.of_array("state", initial.copy(), type), initial
         return self._states[key][0]
+
+    def weight_cache(self) -> WeightCache:
+        """For a step's `cache`. A node's nth call gives the same one for every input shape,
+        unless a constant input of the node depends on the shapes.
+        """
+        if self._caches_taken == len(self._weight_caches):
+            self._weight_caches.append(WeightCache())
+        self._caches_taken += 1
+        return self._weight_caches[self._caches_taken - 1]
 
     def copy(self, source: View, target: View) -> None:
         """Copy stored values, broadcasting `source`. Planning turns dense copies into aliases."""

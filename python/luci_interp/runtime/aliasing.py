@@ -1,69 +1,136 @@
-"""Removes dense copies, by placing one buffer inside the other."""
+"""Removes dense copies, by placing one buffer inside the other.
+
+Each removal turns a correct list of steps into another, so the next one can be judged by itself.
+"""
 
 from __future__ import annotations
 
+import bisect
 from collections import defaultdict
+from typing import NamedTuple
 
 from luci_interp.ir.emitter import Step
 from luci_interp.ir.view import Buffer, View
 
+# A copy stays if judging it takes looking at more accesses than this, which keeps planning linear.
+_MAX_ACCESSES = 256
+
+# These run other Programs, whose use of state does not show among their operands.
+_NESTING = ("if", "while")
+
 
 def remove_copies(steps: list[Step]) -> list[Step]:
     """Make a reshape share its input's memory, and a producer write straight into a result."""
-    writes: defaultdict[Buffer, list[int]] = defaultdict(list)
-    for index, step in enumerate(steps):
-        for view in step.outputs:
-            writes[view.buffer].append(index)
-    homes: dict[Buffer, tuple[Buffer, int]] = {}
-
-    def moved(view: View) -> View:
-        buffer, offset = view.buffer, view.offset
-        while buffer in homes:
-            buffer, shift = homes[buffer]
-            offset += shift
-        if buffer is view.buffer:
-            return view
-        return View(buffer, view.shape, view.type, offset, view.strides)
-
-    def merge(index: int, source: View, target: View) -> bool:
-        if "state" in (source.buffer.role, target.buffer.role) or source.buffer is target.buffer:
-            return False
-        if not (source.is_dense and target.is_dense) or any(
-            later > index for later in writes[source.buffer][-1:]
-        ):
-            return False
-        if _is_whole_temporary(target) and writes[target.buffer] == [index]:
-            homes[target.buffer] = source.buffer, source.offset
-            return True
-        # Nothing else may write the target's bytes, or read them before they are due.
-        others = [moved(v) for i in writes[target.buffer] if i != index for v in steps[i].outputs]
-        if not _is_whole_temporary(source) or len(others) > _MAX_PARTS:
-            return False
-        if any(other.buffer is target.buffer and _may_overlap(other, target) for other in others):
-            return False
-        homes[source.buffer] = target.buffer, target.offset
-        writes[target.buffer] = sorted(writes[target.buffer] + writes[source.buffer])
-        return True
-
+    layout = _Layout(steps)
     kept = [
         step
         for index, step in enumerate(steps)
-        if step.primitive != "copy"
-        or not merge(index, moved(step.inputs[0]), moved(step.outputs[0]))
+        if step.primitive != "copy" or not layout.remove_copy(index, *step.inputs, *step.outputs)
     ]
     for step in kept:
-        step.inputs = [moved(view) for view in step.inputs]
-        step.outputs = [moved(view) for view in step.outputs]
+        step.inputs = [layout.moved(view) for view in step.inputs]
+        step.outputs = [layout.moved(view) for view in step.outputs]
     return kept
 
 
-# Keeps planning linear for a buffer that is written in very many pieces.
-_MAX_PARTS = 64
+class _Access(NamedTuple):
+    """A step's use of the bytes from `begin` to `end` of a buffer, or of some among them."""
+
+    step: int
+    begin: int
+    end: int
+
+    @classmethod
+    def of(cls, step: int, view: View) -> _Access:
+        itemsize = view.dtype.numpy.itemsize
+        begin, end = view.offset, view.offset + itemsize
+        for size, stride in zip(view.shape, view.strides, strict=True):
+            if not size:
+                return cls(step, 0, 0)
+            reach = (size - 1) * stride * itemsize
+            begin, end = (begin + reach, end) if reach < 0 else (begin, end + reach)
+        return cls(step, begin, end)
 
 
-def _is_whole_temporary(view: View) -> bool:
-    return view.buffer.role == "temporary" and view.fills_buffer
+class _Layout:
+    def __init__(self, steps: list[Step]) -> None:
+        self._homes: dict[Buffer, tuple[Buffer, int]] = {}
+        self._reads: defaultdict[Buffer, list[_Access]] = defaultdict(list)
+        self._writes: defaultdict[Buffer, list[_Access]] = defaultdict(list)
+        self._sees_state = all(step.primitive not in _NESTING for step in steps)
+        for index, step in enumerate(steps):
+            for views, accesses in ((step.inputs, self._reads), (step.outputs, self._writes)):
+                for view in views:
+                    if view.buffer.role != "constant":
+                        bisect.insort(accesses[view.buffer], _Access.of(index, view))
+
+    def moved(self, view: View) -> View:
+        buffer, offset = view.buffer, view.offset
+        if buffer not in self._homes:
+            return view
+        while buffer in self._homes:
+            buffer, shift = self._homes[buffer]
+            offset += shift
+        self._homes[view.buffer] = buffer, offset - view.offset
+        return View(buffer, view.shape, view.type, offset, view.strides)
+
+    def remove_copy(self, index: int, source: View, target: View) -> bool:
+        if not (source.is_dense and target.is_dense):
+            return False
+        source, target = self.moved(source), self.moved(target)
+        if source.buffer is target.buffer:
+            return False
+        if self._can_move(index, target, source) and self._is_only_written_at(index, target):
+            guest, host = target, source
+        elif self._can_move(index, source, target) and self._is_free_until(index, source, target):
+            guest, host = source, target
+        else:
+            return False
+        _drop(self._reads[source.buffer], index)
+        _drop(self._writes[target.buffer], index)
+        self._homes[guest.buffer] = host.buffer, host.offset
+        for accesses in (self._reads, self._writes):
+            for step, begin, end in accesses.pop(guest.buffer, ()):
+                moved = _Access(step, begin + host.offset, end + host.offset)
+                bisect.insort(accesses[host.buffer], moved)
+        return True
+
+    def _can_move(self, index: int, guest: View, host: View) -> bool:
+        """Whether neither side changes after the copy, for as long as `guest` is read."""
+        reads, writes = self._reads[guest.buffer], self._writes[guest.buffer]
+        if guest.buffer.role != "temporary" or not guest.fills_buffer:
+            return False
+        if host.buffer.role == "state" and not self._sees_state:
+            return False
+        if len(reads) + len(writes) > _MAX_ACCESSES or not writes or writes[-1].step > index:
+            return False
+        last_read = reads[-1].step if reads else index
+        return _spares(self._writes[host.buffer], index + 1, last_read, host)
+
+    def _is_only_written_at(self, index: int, view: View) -> bool:
+        return self._writes[view.buffer][0].step == index
+
+    def _is_free_until(self, index: int, source: View, target: View) -> bool:
+        """Whether nothing uses the bytes of `target` while `source` is being computed."""
+        first = self._writes[source.buffer][0].step
+        return all(
+            _spares(accesses[target.buffer], first, index - 1, target)
+            for accesses in (self._reads, self._writes)
+        )
 
 
-def _may_overlap(a: View, b: View) -> bool:
-    return not a.is_dense or (a.offset < b.offset + b.nbytes and b.offset < a.offset + a.nbytes)
+def _between(accesses: list[_Access], first: int, last: int) -> slice:
+    return slice(bisect.bisect(accesses, (first,)), bisect.bisect(accesses, (last + 1,)))
+
+
+def _drop(accesses: list[_Access], step: int) -> None:
+    del accesses[_between(accesses, step, step)]
+
+
+def _spares(accesses: list[_Access], first: int, last: int, view: View) -> bool:
+    """Whether those `accesses` that steps `first` to `last` make all miss the dense `view`."""
+    span = _between(accesses, first, last)
+    begin, end = view.offset, view.offset + view.nbytes
+    return span.stop - span.start <= _MAX_ACCESSES and all(
+        access.end <= begin or end <= access.begin for access in accesses[span]
+    )

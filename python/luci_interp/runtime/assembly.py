@@ -17,15 +17,21 @@ _NATIVE_NAMES = {dtype: dtype.numpy.name for dtype in DType}
 
 
 def assemble(
-    steps: list[Step], inputs: Sequence[View], outputs: Sequence[View], settings: Settings
+    steps: list[Step],
+    inputs: Sequence[View],
+    outputs: Sequence[View],
+    settings: Settings,
+    session: _core.Session | None = None,
 ) -> tuple[_core.Program, list[Step]]:
     """Return the Program and the steps that it holds. `inputs` and `outputs` fill their buffers."""
     if settings.fuse:
         steps = fuse(steps)
     steps = remove_copies(steps)
     offsets, arena_size = plan_arena(steps)
+    needed = arena_size + sum(view.nbytes for view in outputs)
+    settings.limits._check("memory_bytes", needed, "the byte size of the intermediates and outputs")
 
-    program = _core.Program(settings.isa, settings.threads)
+    program = _core.Program(settings.isa, settings.threads, session)
     numbers = {v.buffer: program.add_input(_NATIVE_NAMES[v.dtype], v.shape) for v in inputs}
     numbers |= {v.buffer: program.add_output(_NATIVE_NAMES[v.dtype], v.shape) for v in outputs}
     numbers |= dict.fromkeys(offsets, program.add_arena(arena_size))

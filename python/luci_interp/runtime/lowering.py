@@ -2,82 +2,226 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
+from luci_interp import _core
 from luci_interp.errors import LuciError, ModelError, located
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.emitter import Emitter, Step
-from luci_interp.ir.graph import Node, Tensor
+from luci_interp.ir.graph import Graph, Node, Tensor
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
+from luci_interp.ops.control_flow import ControlFlow
+from luci_interp.ops.variables import AssignVariable, ReadVariable, VarHandle
 from luci_interp.runtime.assembly import assemble
+from luci_interp.runtime.constants import Constants
+from luci_interp.runtime.control_flow import lower_control_flow
+from luci_interp.runtime.schedule import Schedule
 from luci_interp.runtime.settings import Settings
+from luci_interp.runtime.state import State, require_dtype
+
+Tap = Callable[[Emitter, Tensor, View], None]
+Shapes = Callable[[Tensor], tuple[int, ...] | None]
+
+
+class Context(NamedTuple):
+    """What all the lowerings for one interpreter share."""
+
+    graphs: Sequence[Graph]
+    settings: Settings
+    constants: Constants
+    state: State
+    tap: Tap | None
 
 
 class Lowering:
-    """Lowers nodes one at a time. A node whose inputs are all constant is run at once instead."""
+    """Lowers nodes into one Program. A node whose inputs are all constant is run at once instead.
 
-    def __init__(self, settings: Settings, states: dict[Hashable, tuple[View, Array]]) -> None:
-        self.settings = settings
-        self.emit = Emitter(settings.arithmetic, states)
+    `outside` gives the shapes of tensors that have a value before the Program starts. Those that
+    are used become its inputs.
+    """
+
+    def __init__(self, context: Context, outside: Shapes) -> None:
+        self.context = context
+        self.emit = Emitter(context.settings.arithmetic, context.state.buffers)
         self.views: dict[Tensor, View] = {}
+        self.ports: dict[Tensor, View] = {}
+        self.macs: dict[Node, int] = {}
+        self._outside = outside
+        self._folded_bytes = 0
 
     def view(self, tensor: Tensor) -> View:
         if tensor not in self.views:
-            if tensor.is_variable:
-                self.views[tensor] = self.emit.state(tensor, tensor.shape, tensor.type)
-            elif tensor.data is not None:
-                self.views[tensor] = View.of_array("constant", tensor.data, tensor.type)
-            else:
-                raise ModelError(f"tensor {tensor.name!r} is read before it is written")
+            self.views[tensor] = self._first_view(tensor)
         return self.views[tensor]
 
-    def add(self, node: Node) -> None:
+    def _first_view(self, tensor: Tensor) -> View:
+        if tensor in self.context.constants.folded:
+            return self.context.constants.folded[tensor]
+        if (shape := self._outside(tensor)) is not None:
+            self.context.settings.limits._check_tensor(tensor.name, shape, tensor.type.dtype)
+            tensor.type._check_shape(shape)
+            self.ports[tensor] = View.allocate("input", shape, tensor.type)
+            return self.ports[tensor]
+        if tensor.is_variable:
+            self.context.state.reserve(tensor)
+            return self.emit.state(tensor, tensor.shape, tensor.type)
+        if tensor.data is None:
+            raise ModelError(f"tensor {tensor.name!r} is read before it is written")
+        return self.context.constants.stored(tensor)
+
+    def pin(self, tensor: Tensor, value: Array) -> None:
+        """Lower for this very value of an outside tensor."""
+        self.views[tensor] = View.of_array("constant", value, tensor.type)
+
+    def undecided(self, node: Node) -> tuple[Tensor, ...]:
+        """The inputs whose values `node` needs in order to be lowered, and which are not known."""
+        operator = node.operator
+        if not any(operand.static for operand in operator.operand_list):
+            return ()
+        return tuple(
+            tensor
+            for position, tensor in enumerate(node.inputs)
+            if tensor and operator.operand_at(position).static and not self.view(tensor).is_constant
+        )
+
+    def announce(self, tensors: Iterable[Tensor]) -> None:
+        """Show the tap that `tensors` have got their values."""
+        if self.context.tap:
+            self.emit.begin(None)
+            for tensor in tensors:
+                self.context.tap(self.emit, tensor, self.view(tensor))
+
+    def add(self, node: Node) -> bool:
+        """Lower `node`, or return False if only the driver can run it."""
         try:
-            self._add(node)
+            outputs = self._lower(node)
         except LuciError as error:
             raise located(error, node) from None
+        if outputs is None:
+            return False
+        self.views.update(zip(node.outputs, outputs, strict=True))
+        self.announce(node.outputs)
+        return True
 
-    def _add(self, node: Node) -> None:
+    def _lower(self, node: Node) -> Sequence[View] | None:
+        operator, constants = node.operator, self.context.constants
+        if node.outputs and node.outputs[0] in constants.folded:
+            return [constants.folded[tensor] for tensor in node.outputs]
         inputs = Operands(
             [self.view(tensor) if tensor else None for tensor in node.inputs],
             [tensor.type for tensor in node.intermediates],
         )
-        declared = [Spec(tensor.shape, tensor.type) for tensor in node.outputs]
-        results = node.operator.configure(inputs, declared)
-        outputs = [self.emit.temporary(_static_shape(spec), spec.type) for spec in results]
+        shared = constants.holds(view for view in inputs if view.is_constant)
+        self.emit.begin(node, constants.weight_caches[node] if shared else None)
+        if isinstance(operator, ControlFlow):
+            return lower_control_flow(self, node, list(inputs))
+        results = operator.configure(inputs, [Spec(t.shape, t.type) for t in node.outputs])
+        if isinstance(operator, ReadVariable | AssignVariable):
+            return self._access_variable(node, inputs)
+
+        outputs = [self._result(*pair) for pair in zip(node.outputs, results, strict=True)]
         first = len(self.emit.steps)
-        self.emit.node = node
-        node.operator.lower(self.emit, inputs, outputs)
-        if not node.operator.has_effects and _reads_only_constants(self.emit.steps[first:]):
-            outputs = self._fold(first, outputs)
-        self.views.update(zip(node.outputs, outputs, strict=True))
+        if isinstance(operator, VarHandle):
+            handle = self.context.state.handle(operator.container, operator.shared_name)
+            self.emit.copy(self.emit.constant(handle, outputs[0].type), outputs[0])
+        else:
+            operator.lower(self.emit, inputs, outputs)
+        if operator.has_effects or not _reads_only_constants(self.emit.steps[first:]):
+            self.macs[node] = operator.macs(inputs, outputs)
+            return outputs
+
+        nbytes = sum(view.nbytes for view in outputs)
+        constants.require_room(self._folded_bytes + nbytes)
+        outputs = self._fold(first, outputs)
+        if constants.holds(inputs):
+            constants.keep(node.outputs, outputs)
+        else:
+            self._folded_bytes += nbytes
+        return outputs
+
+    def _result(self, tensor: Tensor, spec: Spec) -> View:
+        if spec.known_shape is None or None in spec.known_shape:
+            raise ModelError("its result's shape depends on values that are not constant")
+        shape = tuple(int(size) for size in spec.shape if size is not None)
+        if min(shape, default=0) < 0:
+            raise ModelError(f"its result would have the shape {shape}")
+        self.context.settings.limits._check_tensor(tensor.name, shape, spec.dtype)
+        spec.type._check_shape(shape)
+        return self.emit.temporary(shape, spec.type)
+
+    def _access_variable(self, node: Node, inputs: Operands[View]) -> list[View] | None:
+        variable = self.context.state.bound.get(inputs[0].integer("handle"))
+        if variable is None:
+            return None
+        if isinstance(node.operator, ReadVariable):
+            require_dtype(variable.dtype, node.outputs[0])
+            result = self._result(node.outputs[0], Spec(variable.shape, node.outputs[0].type))
+            self.emit.copy(variable.retype(result.type), result)
+            return [result]
+        value = inputs[1]
+        if (value.shape, value.dtype.numpy) != (variable.shape, variable.dtype.numpy):
+            return None
+        self.emit.copy(value, variable.retype(value.type))
+        return []
 
     def _fold(self, first: int, results: Sequence[View]) -> list[View]:
-        ports = self.export(results)
         steps = self.emit.steps[first:]
+        if len(steps) == len(results) == 1 and _is_whole_copy(steps[0], results[0]):
+            arrays = [steps[0].inputs[0].value.reshape(results[0].shape)]
+        else:
+            ports = self._export(results)
+            steps = self.emit.steps[first:]
+            for step in steps:
+                step.node = None  # `add` names the node in errors.
+            arrays = assemble(steps, [], ports, self.context.settings)[0].run([])
         del self.emit.steps[first:]
-        for step in steps:
-            step.node = None  # `add` names the node in errors.
-        arrays = assemble(steps, [], ports, self.settings)[0].run([])
         return [View.of_array("constant", a, v.type) for a, v in zip(arrays, results, strict=True)]
 
-    def export(self, views: Sequence[View]) -> list[View]:
-        """Copy `views` to new output buffers."""
-        self.emit.node = None
+    def _export(self, views: Sequence[View]) -> list[View]:
+        self.emit.begin(None)
         ports = [View.allocate("output", view.shape, view.type) for view in views]
         for view, port in zip(views, ports, strict=True):
             self.emit.copy(view, port)
         return ports
 
+    def finish(self, results: Sequence[Tensor]) -> tuple[_core.Program, list[Step]]:
+        """Return the Program that takes `ports` and gives `results`, and its steps."""
+        outputs = self._export([self.view(tensor) for tensor in results])
+        state, inputs = self.context.state, list(self.ports.values())
+        state.enrol_buffers()
+        return assemble(self.emit.steps, inputs, outputs, self.context.settings, state.session)
 
-def _static_shape(spec: Spec) -> list[int]:
-    shape = spec.known_shape
-    if shape is None or None in shape:
-        raise ModelError("its result's shape depends on values that are not constant")
-    return [size for size in shape if size is not None]
+    def nested(
+        self, graph: Graph, arguments: Sequence[View], known: Mapping[int, View]
+    ) -> Lowering | None:
+        """Lower all of a subgraph, given the constants `known` by position among its arguments.
+
+        Returns None if only the driver can run it.
+        """
+        shapes = {tensor: view.shape for tensor, view in zip(graph.inputs, arguments, strict=True)}
+        inner = Lowering(self.context, shapes.get)
+        for position, tensor in enumerate(graph.inputs):
+            inner.view(tensor)
+            if position in known:
+                inner.pin(tensor, known[position].value)
+        inner.announce(graph.inputs)
+        nodes = Schedule(graph, keep_unused=self.context.tap is not None).nodes
+        lowered = all(not inner.undecided(node) and inner.add(node) for node in nodes)
+        return inner if lowered else None
 
 
 def _reads_only_constants(steps: Sequence[Step]) -> bool:
     written = {view.buffer for step in steps for view in step.outputs}
-    return all(v.is_constant or v.buffer in written for step in steps for v in step.inputs)
+    return all(buffer.role == "temporary" for buffer in written) and all(
+        view.is_constant or view.buffer in written for step in steps for view in step.inputs
+    )
+
+
+def _is_whole_copy(step: Step, result: View) -> bool:
+    if step.primitive != "copy":
+        return False
+    (source,), (target,) = step.inputs, step.outputs
+    is_whole = target.buffer is result.buffer and target.fills_buffer
+    return is_whole and source.dtype.numpy == result.dtype.numpy and source.is_dense

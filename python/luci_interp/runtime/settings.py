@@ -11,6 +11,7 @@ import numpy as np
 from luci_interp import _core
 from luci_interp.errors import InputError, UnsupportedError
 from luci_interp.ir.emitter import Arithmetic
+from luci_interp.runtime.limits import Limits
 
 _MAX_THREADS = 64
 
@@ -20,10 +21,15 @@ class Settings(NamedTuple):
     threads: int
     arithmetic: Arithmetic = "classic"
     fuse: bool = True
+    limits: Limits = Limits()
 
     @classmethod
     def checked(
-        cls, isa: str | None, threads: int | None, arithmetic: Arithmetic = "classic"
+        cls,
+        isa: str | None,
+        threads: int | None,
+        arithmetic: Arithmetic = "classic",
+        limits: Limits | None = None,
     ) -> Settings:
         isas = _core.available_isas()
         if isa is not None and isa not in isas:
@@ -34,7 +40,10 @@ class Settings(NamedTuple):
             threads = usable_cpus()
         if isinstance(threads, bool) or not isinstance(threads, int | np.integer) or threads < 1:
             raise InputError(f"threads must be a positive integer or None, not {threads!r}")
-        return cls(isa or isas[0], min(int(threads), _MAX_THREADS), arithmetic)
+        if not isinstance(limits, Limits | None):
+            raise InputError(f"limits must be a Limits or None, not {limits!r}")
+        threads = min(int(threads), _MAX_THREADS)
+        return cls(isa or isas[0], threads, arithmetic, limits=limits or Limits())
 
 
 def usable_cpus() -> int:

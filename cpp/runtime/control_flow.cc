@@ -1,0 +1,123 @@
+// Steps that run other Programs. All operands are dense and match those Programs' ports.
+//
+// "if": inputs [condition, arguments...], outputs [results...]; attributes `then` and `otherwise`.
+// "while": inputs [carried..., invariant...], outputs [results..., spares...], with one result and
+// one spare for each carried value; attributes `condition` and `body`. Both take all the inputs,
+// and `body` gives the carried values.
+#include <cstring>
+#include <span>
+
+#include "runtime/program.h"
+
+namespace luci {
+namespace {
+
+using Operands = std::span<const Operand>;
+
+void require_match(Operands operands, const std::vector<Program::Port>& ports) {
+  require(operands.size() == ports.size(), "one operand for each port of a nested Program");
+  for (size_t i = 0; i < ports.size(); ++i) {
+    require(operands[i].is_dense() && operands[i].dtype == ports[i].dtype &&
+                operands[i].shape == ports[i].shape,
+            "dense operands like the ports of a nested Program");
+  }
+}
+
+std::shared_ptr<Program> nested(StepSpec& spec, const std::string& name) {
+  auto program = spec.attachment<Program>(name);
+  program->seal();
+  return program;
+}
+
+// Writes the operands' addresses from `next` on, and returns where they end.
+void** list_addresses(const Context& context, Operands operands, void** next) {
+  for (const Operand& operand : operands) *next++ = context.data(operand);
+  return next;
+}
+
+class If final : public Step {
+ public:
+  explicit If(StepSpec& spec)
+      : then_(nested(spec, "then")),
+        otherwise_(nested(spec, "otherwise")),
+        condition_(spec.input(0)),
+        arguments_(spec.inputs().begin() + 1, spec.inputs().end()),
+        results_(spec.outputs()) {
+    require(condition_.dtype == DType::kBool && condition_.size() == 1, "one bool as condition");
+    for (const Program* branch : {then_.get(), otherwise_.get()}) {
+      require_match(arguments_, branch->inputs());
+      require_match(results_, branch->outputs());
+    }
+    spec.reserve_scratch((arguments_.size() + results_.size()) * sizeof(void*));
+  }
+
+  void run(const Context& context) const override {
+    void** arguments = context.scratch<void*>();
+    void** results = list_addresses(context, arguments_, arguments);
+    list_addresses(context, results_, results);
+    (*context.data<uint8_t>(condition_) ? then_ : otherwise_)->run(arguments, results);
+  }
+
+ private:
+  std::shared_ptr<Program> then_, otherwise_;
+  Operand condition_;
+  std::vector<Operand> arguments_, results_;
+};
+
+// The body writes to the results and the spares in turn, so no iteration copies its state.
+class While final : public Step {
+ public:
+  explicit While(StepSpec& spec)
+      : condition_(nested(spec, "condition")),
+        body_(nested(spec, "body")),
+        inputs_(spec.inputs()),
+        outputs_(spec.outputs()),
+        carried_(body_->outputs().size()) {
+    require(carried_ <= inputs_.size() && outputs_.size() == 2 * carried_,
+            "an input, a result and a spare for each carried value");
+    require_match(inputs_, condition_->inputs());
+    require_match(inputs_, body_->inputs());
+    for (Operands group :
+         {Operands(inputs_), Operands(outputs_), Operands(outputs_).last(carried_)}) {
+      require_match(group.first(carried_), body_->outputs());
+    }
+    const auto& verdict = condition_->outputs();
+    require(verdict.size() == 1 && verdict[0].dtype == DType::kBool && verdict[0].bytes == 1,
+            "one bool as condition");
+    spec.reserve_scratch((inputs_.size() + outputs_.size()) * sizeof(void*));
+  }
+
+  void run(const Context& context) const override {
+    void** current = context.scratch<void*>();
+    void** results = list_addresses(context, inputs_, current);
+    list_addresses(context, outputs_, results);
+    for (void **next = results, **other = results + carried_; holds(current);
+         std::swap(next, other)) {
+      body_->session().count_iteration();
+      body_->run(current, next);
+      std::copy_n(next, carried_, current);
+    }
+    for (size_t i = 0; i < carried_; ++i) {
+      const int64_t bytes = body_->outputs()[i].bytes;
+      if (bytes && current[i] != results[i]) std::memcpy(results[i], current[i], bytes);
+    }
+  }
+
+ private:
+  bool holds(void* const* values) const {
+    uint8_t verdict = 0;
+    void* const address = &verdict;
+    condition_->run(values, &address);
+    return verdict;
+  }
+
+  std::shared_ptr<Program> condition_, body_;
+  std::vector<Operand> inputs_, outputs_;
+  size_t carried_;
+};
+
+const Primitive kIf("if", make_step<If>);
+const Primitive kWhile("while", make_step<While>);
+
+}  // namespace
+}  // namespace luci

@@ -1,0 +1,78 @@
+// What the Programs of one interpreter share: their state, and whose turn it is to run.
+//
+// A turn lasts for one whole inference, which may run many Programs, some inside others. Turns of
+// one thread nest. Everything but `enter` needs the turn.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace luci {
+
+class Session {
+ public:
+  struct Options {
+    bool forgetful = false;  // Each inference starts from the initial state.
+    int64_t max_iterations = INT64_MAX;
+    int64_t max_scratch_bytes = INT64_MAX;
+  };
+
+  // Called about ten times a second during a long run or wait, which it ends by throwing.
+  static void set_interrupt_check(void (*check)());
+
+  explicit Session(Options options);
+  ~Session();
+
+  const Options& options() const { return options_; }
+
+  // Waits for the turn.
+  void enter();
+  void leave(bool failed);
+
+  // What `data` holds now is what `reset` restores. `owner` keeps it alive.
+  void add_state(void* data, int64_t bytes, std::shared_ptr<void> owner);
+  void reset();
+  // Must precede each change of state: an inference that fails after one leaves it damaged.
+  void note_change() { changed_ = changed_in_turn_ = true; }
+  void require_intact() const;
+
+  // Throws once the loops of this inference have run more often than the options allow.
+  void count_iteration();
+
+  // Announces work on about this many bytes. Small runs never read the clock.
+  void pace(int64_t bytes) {
+    if ((unpaced_bytes_ += bytes) >= kBytesPerClockReading) check_clock();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr int64_t kBytesPerClockReading = 1 << 17;
+
+  struct State {
+    void* data;
+    std::vector<std::byte> initial;
+    std::shared_ptr<void> owner;
+  };
+
+  void check_clock();
+  static void recover_after_fork();
+
+  const Options options_;
+  std::timed_mutex mutex_;
+  std::atomic<std::thread::id> owner_{};
+  int depth_ = 0;
+
+  std::vector<State> states_;
+  bool changed_ = false, changed_in_turn_ = false, damaged_ = false;
+  int64_t iterations_ = 0;
+  int64_t unpaced_bytes_ = 0;
+  Clock::time_point last_check_{};
+};
+
+}  // namespace luci

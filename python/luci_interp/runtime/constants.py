@@ -1,0 +1,54 @@
+"""The constants that all specialisations of a model share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from luci_interp import _core
+from luci_interp.errors import LuciError, located
+from luci_interp.ir.graph import Node, Tensor
+from luci_interp.ir.sparsity import densify
+from luci_interp.ir.view import View
+from luci_interp.runtime.limits import Limits
+
+
+class Constants:
+    """Values that no input shape affects: stored ones, and those computed from them alone."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.folded: dict[Tensor, View] = {}
+        self.weight_caches: defaultdict[Node, list[_core.WeightCache]] = defaultdict(list)
+        self.nbytes = 0
+        self._stored: dict[Tensor, View] = {}
+        self._views: set[View] = set()
+        self._limits = limits
+
+    def stored(self, tensor: Tensor) -> View:
+        """The view of a tensor that has data. A sparse one is made dense."""
+        if tensor not in self._stored:
+            nbytes = self._limits._check_tensor(tensor.name, tensor.shape, tensor.type.dtype)
+            values, type = tensor.data, tensor.type
+            if type.sparsity is not None:
+                self.require_room(nbytes)
+                try:
+                    values, type = densify(tensor), type.replace(sparsity=None)
+                except LuciError as error:
+                    raise located(error, f"tensor {tensor.name!r}") from None
+                self.nbytes += nbytes
+            assert values is not None
+            view = View.of_array("constant", values, type)
+            self._views.add(view)
+            self._stored[tensor] = view
+        return self._stored[tensor]
+
+    def keep(self, tensors: Sequence[Tensor], views: Sequence[View]) -> None:
+        self.nbytes += sum(view.nbytes for view in views)
+        self._views.update(views)
+        self.folded.update(zip(tensors, views, strict=True))
+
+    def holds(self, views: Iterable[View]) -> bool:
+        return self._views.issuperset(views)
+
+    def require_room(self, nbytes: int) -> None:
+        self._limits._check("memory_bytes", self.nbytes + nbytes, "the size of computed constants")

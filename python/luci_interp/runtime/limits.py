@@ -1,0 +1,65 @@
+"""How much a model may ask for. Each check comes before the allocation that it guards."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from luci_interp.errors import InputError, UnsupportedError
+from luci_interp.ir.dtypes import DType
+
+# NumPy 1 holds 32 axes, and the core counts in 64 bits.
+_CEILINGS = {"rank": 32}
+_LARGEST = 2**62
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Bounds on what a model may ask for. Passing one raises UnsupportedError."""
+
+    rank: int = 16
+    """Axes of one tensor."""
+    tensor_bytes: int = 4 << 30
+    """Size of one tensor."""
+    memory_bytes: int = 8 << 30
+    """Each of: the intermediates and outputs of a run, the computed constants, and the state."""
+    nodes: int = 200_000
+    """Nodes of a graph, counting a subgraph once for each node that calls it."""
+    nesting: int = 32
+    """Depth of subgraphs that call subgraphs."""
+    iterations: int = 1_000_000
+    """Iterations of all WHILE loops in one run."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            ceiling = _CEILINGS.get(name, _LARGEST)
+            if type(value) is not int or not 0 <= value <= ceiling:
+                raise InputError(f"{name} must be an integer from 0 to {ceiling}, not {value!r}")
+
+    def _check(self, name: str, amount: int, what: str) -> None:
+        if amount > (limit := getattr(self, name)):
+            raise UnsupportedError(
+                f"{what} is {amount:,}, past the limit of {limit:,}; to allow it, pass "
+                f"limits=Limits({name}=...)"
+            )
+
+    def _check_tensor(self, name: str, shape: Sequence[int], dtype: DType) -> int:
+        """Return the tensor's bytes. An empty axis counts as 1, since loops span the others."""
+        nbytes = math.prod(size or 1 for size in shape) * dtype.numpy.itemsize
+        if len(shape) > self.rank or nbytes > self.tensor_bytes:
+            self._check("rank", len(shape), f"the rank of tensor {name!r}")
+            self._check("tensor_bytes", nbytes, f"the byte size of tensor {name!r}, {shape},")
+        return nbytes
+
+
+@contextmanager
+def refusing_exhaustion() -> Iterator[None]:
+    """Turns the failures of a machine that is smaller than the limits into our own error."""
+    try:
+        yield
+    except MemoryError:
+        raise UnsupportedError("the model needs more memory than this process can get") from None
+    except RecursionError:
+        raise UnsupportedError("the subgraphs nest deeper than Python's recursion limit") from None
