@@ -1,5 +1,9 @@
 #include "base/cpu.h"
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include "base/error.h"
 
 namespace luci {
@@ -16,6 +20,14 @@ std::vector<Isa> detect_isas() {
     isas.push_back(Isa::kAvx512Vnni);
   }
   if (avx2) isas.push_back(Isa::kAvx2);
+#elif defined(__aarch64__)
+#if defined(__linux__)
+  constexpr unsigned long kNeeded = HWCAP_ASIMDDP | HWCAP_ASIMDRDM | HWCAP_ATOMICS | HWCAP_CRC32;
+  if ((getauxval(AT_HWCAP) & kNeeded) == kNeeded) isas.push_back(Isa::kNeonDot);
+#elif defined(__ARM_FEATURE_DOTPROD)
+  isas.push_back(Isa::kNeonDot);
+#endif
+  isas.push_back(Isa::kNeon);
 #endif
   isas.push_back(Isa::kScalar);
   return isas;

@@ -19,6 +19,9 @@ const Table& kernels_for([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   if (isa == Isa::kAvx2) return isa_table<Table, Isa::kAvx2>();
   if (isa == Isa::kAvx512Vnni) return isa_table<Table, Isa::kAvx512Vnni>();
+#elif defined(__aarch64__)
+  if (isa == Isa::kNeon) return isa_table<Table, Isa::kNeon>();
+  if (isa == Isa::kNeonDot) return isa_table<Table, Isa::kNeonDot>();
 #endif
   return isa_table<Table, Isa::kScalar>();
 }

@@ -14,6 +14,8 @@
 #include "simd/avx2.h"
 #elif defined(LUCI_ISA_AVX512VNNI)
 #include "simd/avx512.h"
+#elif defined(LUCI_ISA_NEON) || defined(LUCI_ISA_NEONDOT)
+#include "simd/neon.h"
 #else
 #error "only files in cpp/microkernels may include the vector layer"
 #endif

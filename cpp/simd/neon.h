@@ -1,0 +1,66 @@
+// AArch64's Advanced SIMD, with or without the dot product. portable.h says what each operation
+// does.
+#pragma once
+
+#include <arm_neon.h>
+
+#if defined(LUCI_ISA_NEONDOT)
+#define LUCI_ISA neondot
+#else
+#define LUCI_ISA neon
+#endif
+#define LUCI_VECTOR_BYTES 16
+#include "simd/portable.h"
+
+namespace luci::LUCI_ISA {
+
+#if defined(LUCI_ISA_NEONDOT)
+inline constexpr Isa kIsa = Isa::kNeonDot;
+#else
+inline constexpr Isa kIsa = Isa::kNeon;
+#endif
+
+namespace simd {
+
+inline constexpr bool kFusedMultiplyAdd = true;
+LUCI_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
+
+// fmin and fmax return NaN for either operand, which suits clamp but not min and max.
+using portable::clamp;
+LUCI_INLINE F32 clamp(F32 value, F32 lowest, F32 highest) {
+  return vminq_f32(vmaxq_f32(value, lowest), highest);
+}
+
+LUCI_INLINE I32 widen(const int8_t* source) {
+  const int8x8_t bytes = int8x8_t(vdup_n_u32(load<uint32_t>(source)));
+  return vmovl_s16(vget_low_s16(vmovl_s8(bytes)));
+}
+LUCI_INLINE I32 widen(const uint8_t* source) {
+  const uint8x16_t order = {0, 16, 16, 16, 1, 16, 16, 16, 2, 16, 16, 16, 3, 16, 16, 16};
+  return I32(vqtbl1q_u8(uint8x16_t(vdupq_n_u32(load<uint32_t>(source))), order));
+}
+LUCI_INLINE I32 widen(const int16_t* source) { return vmovl_s16(load<int16x4_t>(source)); }
+
+LUCI_INLINE I16 narrow16(I32 a, I32 b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
+
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
+  const I16 ab = narrow16(a, b), cd = narrow16(c, d);
+  if constexpr (T(-1) < 0) return U8(vqmovn_high_s16(vqmovn_s16(ab), cd));
+  return vqmovun_high_s16(vqmovun_s16(ab), cd);
+}
+
+LUCI_INLINE I32 high_product(I32 a, I32 b) { return vqrdmulhq_s32(a, b); }
+
+// srshl rounds ties up, so a negative value first loses 1, unless its shift is 0.
+LUCI_INLINE I32 rounding_shift(I32 a, I32 shift) {
+  return vrshlq_s32(vqaddq_s32(a, (a & -shift) >> 31), -shift);
+}
+
+LUCI_INLINE I32 dot16(I32 sum, I16 a, I16 b) {
+  const I32 pairs = vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+  return I32(U32(sum) + U32(pairs));
+}
+
+}  // namespace simd
+}  // namespace luci::LUCI_ISA
