@@ -9,6 +9,7 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 export CMAKE_GENERATOR := Ninja
 export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
+export CCACHE_BASEDIR := $(CURDIR)
 
 # Without an oracle of the caller's, the tests get one in .venv-oracle.
 ifndef LUCI_INTERP_ORACLE

@@ -1,0 +1,40 @@
+# Release files, built on x86-64 Linux with conda-forge's compilers and glibc 2.28.
+
+.PHONY: wheels sdist test-wheels
+
+CONDA ?= micromamba
+# Oldest first.
+WHEEL_PYTHONS ?= 3.10 3.11 3.12 3.13 3.14 3.15
+WHEEL_ARCHS ?= x86_64 aarch64
+
+COMPILERS := $(abspath build/conda/compilers)
+conda_create = $(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix
+conda_python = $(abspath build/conda/python-$(1))/bin/python
+
+wheels: sdist $(foreach arch,$(WHEEL_ARCHS),$(addprefix wheel-$(arch)-,$(WHEEL_PYTHONS)))
+	ls -l dist
+
+sdist: $(VENV)/has-release
+	$(BIN)/python -m build --sdist
+
+# The old glibc's libstdc++ predates C++20, so each wheel links its own.
+define manylinux_wheel
+CXX=$(COMPILERS)/bin/$(1)-conda-linux-gnu-g++ LDFLAGS='-static-libstdc++ -static-libgcc' \
+  tools/build_wheel.sh $(call conda_python,$*) $(1) build/manylinux-$(1)
+auditwheel repair --only-plat --plat manylinux_2_28_$(1) --wheel-dir dist \
+  build/manylinux-$(1)/wheel/*.whl
+endef
+
+wheel-x86_64-%: $(VENV)/has-release $(COMPILERS) $(call conda_python,%)
+	$(call manylinux_wheel,x86_64)
+
+# Python's headers are the same on both architectures: each is 64-bit, little-endian Linux.
+wheel-aarch64-%: $(VENV)/has-release $(COMPILERS) $(call conda_python,%)
+	$(call manylinux_wheel,aarch64)
+
+$(COMPILERS):
+	$(conda_create) $@ $(foreach arch,64 aarch64,gxx_impl_linux-$(arch)=14 sysroot_linux-$(arch)=2.28)
+
+.PRECIOUS: $(call conda_python,%)
+$(call conda_python,%):
+	$(conda_create) $(abspath build/conda/python-$*) python=$*
