@@ -10,6 +10,8 @@ export PATH := $(BIN):$(PATH)
 export CMAKE_GENERATOR := Ninja
 export CMAKE_CXX_COMPILER_LAUNCHER ?= $(shell command -v ccache)
 export CCACHE_BASEDIR := $(CURDIR)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+export PIP_ROOT_USER_ACTION := ignore
 
 # Without an oracle of the caller's, the tests get one in .venv-oracle.
 ifndef LUCI_INTERP_ORACLE
@@ -66,11 +68,11 @@ clean:
 	rm -rf build dist python/luci_interp/*.so
 
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv --upgrade-deps $(VENV) >/dev/null
 
 # Installs one extra of pyproject.toml, and links the environment to the sources in python/.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]' \
+	$(BIN)/python -m pip install --quiet --editable '.[$*]' \
 	  --config-settings wheel.cmake=false --config-settings editable.mode=inplace
 	touch $@
 

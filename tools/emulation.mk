@@ -16,7 +16,7 @@ endif
 # $(call emulate,build folder,emulator,Python,the ISAs that this CPU must report)
 define emulate
 $(2) $(1)/luci_tests --gtest_brief=1
-PYTHONPATH=$(abspath $(1))/site LUCI_INTERP_EXPECTED_ISAS='$(4)' \
+PYTHONPATH=$(abspath $(1))/site LUCI_INTERP_INSTALLED=1 LUCI_INTERP_EMULATED_ISAS='$(4)' \
   $(2) $(3) -S -m pytest -q -o pythonpath=. $(EMULATED_TESTS) $(PYTEST_FLAGS)
 endef
 

@@ -32,6 +32,17 @@ wheel-x86_64-%: $(VENV)/has-release $(COMPILERS) $(call conda_python,%)
 wheel-aarch64-%: $(VENV)/has-release $(COMPILERS) $(call conda_python,%)
 	$(call manylinux_wheel,aarch64)
 
+OLDEST := $(firstword $(WHEEL_PYTHONS))
+NEWEST := $(lastword $(WHEEL_PYTHONS))
+built_wheel = $(CURDIR)/dist/*-cp$(subst .,,$(1))-*_$(2).whl
+
+# Installs what `make wheels` built, and the last commit through a git URL.
+test-wheels: $(ORACLE)
+	tools/test_install.sh $(call conda_python,$(OLDEST)) $(call built_wheel,$(OLDEST),x86_64) 'numpy==1.24.*'
+	tools/test_install.sh $(call conda_python,$(NEWEST)) $(call built_wheel,$(NEWEST),x86_64) 'numpy>=2'
+	tools/test_install.sh $(call conda_python,$(OLDEST)) $(CURDIR)/dist/*.tar.gz 'numpy>=2'
+	tools/test_install.sh $(call conda_python,$(NEWEST)) git+file://$(CURDIR)
+
 $(COMPILERS):
 	$(conda_create) $@ $(foreach arch,64 aarch64,gxx_impl_linux-$(arch)=14 sysroot_linux-$(arch)=2.28)
 
