@@ -16,6 +16,9 @@ namespace {
 // Long enough to bridge the serial steps of a model and the Python between two runs.
 constexpr auto kSpinTime = std::chrono::microseconds(300);
 
+// Slices of watched work grow until they take this long.
+constexpr auto kSliceTime = std::chrono::milliseconds(20);
+
 // Polls until `done`, or for about `limit`. Yields now and then, in case CPUs are fewer than
 // threads.
 template <class Done>
@@ -155,6 +158,19 @@ void run_tasks(int threads, int64_t tasks, TaskFunction function, const void* cl
   threads = static_cast<int>(std::min<int64_t>({threads, tasks, kMaxThreads}));
   if (threads > 1 && pool().try_run(threads, tasks, function, closure)) return;
   for (int64_t task = 0; task < tasks; ++task) function(closure, task, 0);
+}
+
+void run_watched_tasks(Watcher& watcher, int threads, int64_t tasks, TaskFunction function,
+                       const void* closure) {
+  for (int64_t first = 0, slice = std::max(threads, 1); first < tasks;) {
+    const int64_t count = std::min(slice, tasks - first);
+    const auto start = std::chrono::steady_clock::now();
+    parallel_for(threads, count,
+                 [&](int64_t task, int worker) { function(closure, first + task, worker); });
+    first += count;
+    if (std::chrono::steady_clock::now() - start < kSliceTime) slice *= 4;
+    watcher.poll();
+  }
 }
 
 }  // namespace luci

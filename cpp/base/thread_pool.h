@@ -17,15 +17,30 @@ using TaskFunction = void (*)(const void* closure, int64_t task, int worker) noe
 // in time share one.
 void run_tasks(int threads, int64_t tasks, TaskFunction function, const void* closure);
 
+// Decides whether long work goes on.
+class Watcher {
+ public:
+  // Called on the thread that started the work, while no task runs. It stops the work by throwing.
+  virtual void poll() = 0;
+
+ protected:
+  ~Watcher() = default;
+};
+
+// The same, in slices of some milliseconds with a poll after each.
+void run_watched_tasks(Watcher& watcher, int threads, int64_t tasks, TaskFunction function,
+                       const void* closure);
+
 template <class Body>
-void parallel_for(int threads, int64_t tasks, const Body& body) {
-  if (threads <= 1 || tasks <= 1) {
+void parallel_for(int threads, int64_t tasks, const Body& body, Watcher* watcher = nullptr) {
+  if (!watcher && (threads <= 1 || tasks <= 1)) {
     for (int64_t task = 0; task < tasks; ++task) body(task, 0);
     return;
   }
   const TaskFunction call = [](const void* closure, int64_t task, int worker) noexcept {
     (*static_cast<const Body*>(closure))(task, worker);
   };
+  if (watcher) return run_watched_tasks(*watcher, threads, tasks, call, &body);
   run_tasks(threads, tasks, call, &body);
 }
 

@@ -72,9 +72,9 @@ auto add_state(Holder& holder, py::array array) {
 
 void bind_session(py::module_& module) {
   py::class_<Session, std::shared_ptr<Session>>(module, "Session")
-      .def(py::init([](bool forgetful, int64_t max_iterations, int64_t max_scratch_bytes) {
+      .def(py::init([](bool forgetful, int64_t max_iterations, int64_t max_workspace_bytes) {
         return std::make_shared<Session>(
-            Session::Options{forgetful, max_iterations, max_scratch_bytes});
+            Session::Options{forgetful, max_iterations, max_workspace_bytes});
       }))
       .def("__enter__", enter)
       .def("__exit__", [](Session& self, py::handle raised, py::handle,

@@ -128,6 +128,7 @@ std::shared_ptr<Attachment> StepSpec::any_attachment(const std::string& name) {
 int StepSpec::threads_for(double nanoseconds) {
   const int threads =
       static_cast<int>(std::clamp<double>(nanoseconds / kMinNanosecondsPerThread, 1, threads_));
+  nanoseconds_ += nanoseconds;
   if (threads > 1) parallel_nanoseconds_ += nanoseconds;
   return threads;
 }

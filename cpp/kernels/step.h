@@ -44,8 +44,13 @@ struct Operand {
 // What a running step may use.
 class Context {
  public:
-  Context(std::byte* const* buffers, std::byte* scratch, int64_t scratch_stride, int threads)
-      : buffers_(buffers), scratch_(scratch), scratch_stride_(scratch_stride), threads_(threads) {}
+  Context(std::byte* const* buffers, std::byte* scratch, int64_t scratch_stride, int threads,
+          Watcher* watcher = nullptr)
+      : buffers_(buffers),
+        scratch_(scratch),
+        scratch_stride_(scratch_stride),
+        threads_(threads),
+        watcher_(watcher) {}
 
   template <class T = std::byte>
   T* data(const Operand& operand) const {
@@ -59,9 +64,10 @@ class Context {
   }
 
   // Calls body(task, worker), which must not throw. `threads` comes from StepSpec::threads_for.
+  // Ctrl-C ends a long step between two tasks, so such a step should have many, on one thread too.
   template <class Body>
   void parallel_for(int threads, int64_t tasks, const Body& body) const {
-    luci::parallel_for(std::min(threads, threads_), tasks, body);
+    luci::parallel_for(std::min(threads, threads_), tasks, body, watcher_);
   }
 
  private:
@@ -69,6 +75,7 @@ class Context {
   std::byte* scratch_;
   int64_t scratch_stride_;
   int threads_;
+  Watcher* watcher_;
 };
 
 // An object that is passed as an attribute, such as a nested Program.
@@ -131,7 +138,7 @@ class StepSpec {
   std::vector<Operand> inputs_, outputs_;
   Attributes attributes_;
   std::set<std::string> read_;
-  double parallel_nanoseconds_ = 0;
+  double nanoseconds_ = 0, parallel_nanoseconds_ = 0;
   int64_t scratch_bytes_ = 0;
   bool in_place_ = false;
 };

@@ -9,6 +9,9 @@ namespace {
 // Waking a sleeping worker costs the caller several microseconds. Below this, that does not pay.
 constexpr double kMinParallelNanoseconds = 100'000;
 
+// A step that is expected to take longer can be interrupted between its tasks.
+constexpr double kLongStepNanoseconds = 30e6;
+
 // Lets a loop that touches no memory be interrupted too.
 constexpr int64_t kCallCostInBytes = 64;
 
@@ -79,8 +82,11 @@ int Program::add_output(DType dtype, Dims shape) {
 
 int Program::add_arena(int64_t bytes) {
   require(bytes >= 0, "an arena size of zero or more");
-  const auto arena = std::make_shared<AlignedBytes>(bytes);
-  return add_buffer(arena->data(), {bytes, Access::kWrite, arena});
+  const int64_t end = checked_add(arena_bytes_, checked_add(bytes, kCacheLine - 1) & -kCacheLine);
+  arenas_.push_back(add_buffer(nullptr, {bytes, Access::kArena, nullptr, arena_bytes_}));
+  arena_bytes_ = end;
+  check_workspace();
+  return arenas_.back();
 }
 
 int Program::add_constant(const void* data, int64_t bytes, std::shared_ptr<void> owner) {
@@ -96,7 +102,7 @@ void Program::bind(Operand& operand, bool written) const {
   require(operand.shape.size() == operand.strides.size(), "one stride for each axis");
   for (int64_t extent : operand.shape) require(extent >= 0, "sizes of zero or more");
   const Buffer& buffer = buffers_[operand.buffer];
-  require(!written || buffer.access == Access::kWrite || buffer.access == Access::kState,
+  require(!written || (buffer.access != Access::kConstant && buffer.access != Access::kRead),
           "a writable output");
   const Extent extent = extent_of(operand);
   require(extent.begin >= 0 && extent.end <= buffer.bytes, "an operand inside its buffer");
@@ -115,13 +121,7 @@ void Program::prepare(Entry& entry, StepSpec& spec) {
   entry.step = Primitive::find(entry.primitive)(spec);
   // Checked only now, because a step that would run its own Program has just sealed it.
   require(!sealed_, "a Program that is still being built");
-  for (const auto* operands : {&spec.inputs_, &spec.outputs_}) {
-    for (const Operand& operand : *operands) {
-      entry.operand_bytes += std::min<int64_t>(operand.size(), INT32_MAX) * size_of(operand.dtype);
-    }
-  }
   for (const Operand& output : spec.outputs_) {
-    entry.changes_state |= buffers_[output.buffer].access == Access::kState;
     for (const Operand& input : spec.inputs_) check_overlap(input, output, spec.in_place_);
   }
   for (const auto& [name, value] : spec.attributes_) {
@@ -129,21 +129,51 @@ void Program::prepare(Entry& entry, StepSpec& spec) {
       throw Error(Error::Kind::kUnsupported, entry.primitive + " does not take " + name + " here");
     }
   }
-  reserve_scratch(spec.scratch_bytes_);
+  account_for(entry, spec);
 }
 
-void Program::reserve_scratch(int64_t bytes_per_worker) {
-  if (bytes_per_worker <= scratch_stride_) return;
-  const int64_t stride = checked_add(bytes_per_worker, 2 * kCacheLine) & -kCacheLine;
-  const int64_t bytes = checked_mul(stride, threads_);
-  if (const int64_t limit = session_->options().max_scratch_bytes; bytes > limit) {
-    throw Error(Error::Kind::kUnsupported,
-                "its " + std::to_string(bytes) + " bytes of working memory pass the limit of " +
-                    std::to_string(limit) +
-                    "; to allow more, pass limits=Limits(memory_bytes=...)");
+// Notes the step's time, memory and effects.
+void Program::account_for(Entry& entry, const StepSpec& spec) {
+  for (const auto* operands : {&spec.inputs_, &spec.outputs_}) {
+    for (const Operand& operand : *operands) {
+      const Buffer& buffer = buffers_[operand.buffer];
+      entry.operand_bytes += std::min<int64_t>(operand.size(), INT32_MAX) * size_of(operand.dtype);
+      entry.changes_state |= operands == &spec.outputs_ && buffer.access == Access::kState;
+      if (Workspace::kFenced && buffer.access == Access::kArena) {
+        const Extent extent = extent_of(operand);
+        entry.spans.push_back({buffer.frame_offset + extent.begin, extent.end - extent.begin});
+      }
+    }
   }
-  scratch_ = AlignedBytes(bytes);
-  scratch_stride_ = stride;
+  entry.is_long = spec.nanoseconds_ > kLongStepNanoseconds;
+  entry.scratch_bytes = spec.scratch_bytes_;
+  if (spec.scratch_bytes_ > 0) {
+    // A line between workers keeps the prefetcher of one out of the scratch of the next.
+    const int64_t stride = checked_add(spec.scratch_bytes_, 2 * kCacheLine) & -kCacheLine;
+    scratch_stride_ = std::max(scratch_stride_, stride);
+  }
+  for (const auto& [name, value] : spec.attributes_) {
+    const auto* attachment = std::get_if<std::shared_ptr<Attachment>>(&value);
+    if (const auto* nested = attachment ? dynamic_cast<Program*>(attachment->get()) : nullptr) {
+      require(nested->session_ == session_, "a nested Program of the same Session");
+      nested_bytes_ = std::max(nested_bytes_, nested->frame_bytes() + nested->nested_bytes_);
+    }
+  }
+  check_workspace();
+}
+
+int64_t Program::frame_bytes() const {
+  return checked_add(arena_bytes_, checked_mul(scratch_stride_, threads_));
+}
+
+void Program::check_workspace() const {
+  const int64_t bytes = checked_add(frame_bytes(), nested_bytes_);
+  if (const int64_t limit = session_->options().max_workspace_bytes; bytes > limit) {
+    throw Error(Error::Kind::kUnsupported,
+                "the byte size of the working memory is " + std::to_string(bytes) +
+                    ", past the limit of " + std::to_string(limit) +
+                    "; to allow it, pass limits=Limits(memory_bytes=...)");
+  }
 }
 
 void Program::add_step(const std::string& primitive, std::vector<Operand> inputs,
@@ -180,6 +210,14 @@ void Program::run(const void* const* inputs, void* const* outputs, std::vector<d
   session_->leave(false);
 }
 
+void Program::fence(const Entry& entry, std::byte* frame,
+                    void (*change)(std::byte*, int64_t)) const {
+  for (const Span& span : entry.spans) change(frame + span.offset, span.bytes);
+  for (int worker = 0; worker < threads_; ++worker) {
+    change(frame + arena_bytes_ + worker * scratch_stride_, entry.scratch_bytes);
+  }
+}
+
 void Program::run_steps(const void* const* inputs, void* const* outputs,
                         std::vector<double>* seconds) {
   for (const Port& port : inputs_) {
@@ -187,18 +225,22 @@ void Program::run_steps(const void* const* inputs, void* const* outputs,
   }
   for (const Port& port : outputs_) addresses_[port.buffer] = static_cast<std::byte*>(*outputs++);
   const int threads = parallel_nanoseconds_ < kMinParallelNanoseconds ? 1 : threads_;
-  const Context context(addresses_.data(), scratch_.data(), scratch_stride_, threads);
+  const Workspace::Frame frame(session_->workspace(), frame_bytes(), nested_bytes_);
+  for (int arena : arenas_) addresses_[arena] = frame.data() + buffers_[arena].frame_offset;
   using Clock = std::chrono::steady_clock;
   session_->pace(kCallCostInBytes);
   for (const Entry& entry : steps_) {
     session_->pace(entry.operand_bytes);
     if (entry.changes_state) session_->note_change();
     const Clock::time_point start = seconds ? Clock::now() : Clock::time_point{};
+    if constexpr (Workspace::kFenced) fence(entry, frame.data(), Workspace::open);
     try {
-      entry.step->run(context);
+      entry.step->run(Context(addresses_.data(), frame.data() + arena_bytes_, scratch_stride_,
+                              threads, entry.is_long ? session_.get() : nullptr));
     } catch (const Error& error) {
       throw labelled(entry.label, error);
     }
+    if constexpr (Workspace::kFenced) fence(entry, frame.data(), Workspace::close);
     if (seconds) seconds->push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
 }

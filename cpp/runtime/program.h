@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "base/aligned_bytes.h"
 #include "kernels/step.h"
 #include "runtime/session.h"
 
@@ -27,7 +26,7 @@ class Program final : public Attachment {
   // Each of these returns the number of a new buffer.
   int add_input(DType dtype, Dims shape);
   int add_output(DType dtype, Dims shape);
-  int add_arena(int64_t bytes);
+  int add_arena(int64_t bytes);  // Holds anything when a run starts.
   // `owner` keeps `data` alive. Only state may be written.
   int add_constant(const void* data, int64_t bytes, std::shared_ptr<void> owner);
   int add_state(void* data, int64_t bytes, std::shared_ptr<void> owner);
@@ -49,26 +48,38 @@ class Program final : public Attachment {
   void run(const void* const* inputs, void* const* outputs, std::vector<double>* seconds = nullptr);
 
  private:
-  enum class Access { kConstant, kRead, kWrite, kState };
+  enum class Access { kConstant, kRead, kWrite, kArena, kState };
 
   struct Buffer {
     int64_t bytes;
     Access access;
     std::shared_ptr<void> owner;
+    int64_t frame_offset = 0;  // Of an arena.
+  };
+
+  // Bytes of the Program's frame of the Workspace.
+  struct Span {
+    int64_t offset, bytes;
   };
 
   struct Entry {
     std::unique_ptr<Step> step;
     std::string primitive, label;
     int64_t operand_bytes = 0;
-    bool changes_state = false;
+    bool changes_state = false, is_long = false;
+    // Only for Workspace::kFenced.
+    std::vector<Span> spans{};
+    int64_t scratch_bytes = 0;
   };
 
   int add_buffer(const void* data, Buffer buffer);
   int add_port(std::vector<Port>& ports, Access access, DType dtype, Dims shape);
   void bind(Operand& operand, bool written) const;
   void prepare(Entry& entry, StepSpec& spec);
-  void reserve_scratch(int64_t bytes_per_worker);
+  void account_for(Entry& entry, const StepSpec& spec);
+  int64_t frame_bytes() const;
+  void check_workspace() const;
+  void fence(const Entry& entry, std::byte* frame, void (*change)(std::byte*, int64_t)) const;
   void run_steps(const void* const* inputs, void* const* outputs, std::vector<double>* seconds);
 
   Isa isa_;
@@ -79,11 +90,13 @@ class Program final : public Attachment {
   std::vector<Port> inputs_, outputs_;
   std::vector<Entry> steps_;
   double parallel_nanoseconds_ = 0;
-  int64_t scratch_stride_ = 0;
 
-  // The Session's turn guards what a run changes: these, arenas and state.
+  // The frame holds the arenas, then each worker's scratch. Nested Programs follow it.
+  std::vector<int> arenas_;
+  int64_t arena_bytes_ = 0, scratch_stride_ = 0, nested_bytes_ = 0;
+
+  // The Session's turn guards what a run changes: these, the frame and state.
   std::vector<std::byte*> addresses_;
-  AlignedBytes scratch_;
 };
 
 }  // namespace luci

@@ -52,6 +52,7 @@ void Session::recover_after_fork() {
     session->damaged_ |= std::exchange(session->changed_in_turn_, false);
     session->owner_ = std::thread::id{};
     session->depth_ = 0;
+    session->workspace_.abandon_frames();
   }
   registry().mutex.unlock();
 }
@@ -109,7 +110,7 @@ void Session::count_iteration() {
                   " iterations; to allow more, pass limits=Limits(iterations=...)");
 }
 
-void Session::check_clock() {
+void Session::poll() {
   unpaced_bytes_ = 0;
   const Clock::time_point now = Clock::now();
   if (last_check_ == Clock::time_point{}) last_check_ = now;

@@ -1,4 +1,5 @@
-// What the Programs of one interpreter share: their state, and whose turn it is to run.
+// What the Programs of one interpreter share: their state, their workspace, and whose turn it is to
+// run.
 //
 // A turn lasts for one whole inference, which may run many Programs, some inside others. Turns of
 // one thread nest. Everything but `enter` needs the turn.
@@ -13,14 +14,17 @@
 #include <thread>
 #include <vector>
 
+#include "base/thread_pool.h"
+#include "runtime/workspace.h"
+
 namespace luci {
 
-class Session {
+class Session final : public Watcher {
  public:
   struct Options {
     bool forgetful = false;  // Each inference starts from the initial state.
     int64_t max_iterations = INT64_MAX;
-    int64_t max_scratch_bytes = INT64_MAX;
+    int64_t max_workspace_bytes = INT64_MAX;
   };
 
   // Called about ten times a second during a long run or wait, which it ends by throwing.
@@ -30,6 +34,8 @@ class Session {
   ~Session();
 
   const Options& options() const { return options_; }
+
+  Workspace& workspace() { return workspace_; }
 
   // Waits for the turn.
   void enter();
@@ -47,8 +53,9 @@ class Session {
 
   // Announces work on about this many bytes. Small runs never read the clock.
   void pace(int64_t bytes) {
-    if ((unpaced_bytes_ += bytes) >= kBytesPerClockReading) check_clock();
+    if ((unpaced_bytes_ += bytes) >= kBytesPerClockReading) poll();
   }
+  void poll() override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -60,7 +67,6 @@ class Session {
     std::shared_ptr<void> owner;
   };
 
-  void check_clock();
   static void recover_after_fork();
 
   const Options options_;
@@ -68,6 +74,7 @@ class Session {
   std::atomic<std::thread::id> owner_{};
   int depth_ = 0;
 
+  Workspace workspace_;
   std::vector<State> states_;
   bool changed_ = false, changed_in_turn_ = false, damaged_ = false;
   int64_t iterations_ = 0;
