@@ -1,12 +1,16 @@
 """Places temporary buffers in one arena.
 
-Steps are visited in order. A buffer takes the smallest free gap that fits when it is first used,
-or else the top of the arena, and returns its space after its last use.
+The arena is two stacks that grow towards each other. Steps are visited in order: a buffer is
+placed when it is first used, and returns its space after its last use. It takes the smallest gap
+that fits, or else goes on a stack whose top outlives it, so that it will leave no gap. A chain of
+layers thus alternates between the two ends. It needs no more than its two largest neighbours, and
+each layer writes where the one before it has just read, which is still in the cache.
 """
 
 from __future__ import annotations
 
 import bisect
+import math
 from collections.abc import Sequence
 
 from luci_interp.ir.emitter import Step
@@ -14,47 +18,73 @@ from luci_interp.ir.view import Buffer
 
 _ALIGNMENT = 64
 
+# Only this many gaps below the top of a stack are tried, which keeps planning linear.
+_MAX_GAPS = 32
+
 
 def plan_arena(steps: Sequence[Step]) -> tuple[dict[Buffer, int], int]:
     """Return each temporary's offset, and the arena's size."""
     used = [
-        [v.buffer for v in (*step.inputs, *step.outputs) if v.buffer.role == "temporary"]
+        dict.fromkeys(v.buffer for v in step.inputs + step.outputs if v.buffer.role == "temporary")
         for step in steps
     ]
     last_use = {buffer: index for index, buffers in enumerate(used) for buffer in buffers}
-    space = _Space()
-    offsets: dict[Buffer, int] = {}
+    stacks = low, high = _Stack(), _Stack()
+    places: dict[Buffer, tuple[_Stack, int, int]] = {}
+    peak = 0
     for index, buffers in enumerate(used):
-        sizes = {buffer: -(-buffer.nbytes // _ALIGNMENT) * _ALIGNMENT for buffer in buffers}
-        for buffer, size in sizes.items():
-            if buffer not in offsets:
-                offsets[buffer] = space.take(size)
-        for buffer, size in sizes.items():
+        for buffer in buffers:
+            if buffer not in places:
+                size = max(-(-buffer.nbytes // _ALIGNMENT), 1) * _ALIGNMENT
+                places[buffer] = _place(stacks, size, last_use[buffer])
+        peak = max(peak, low.top + high.top)
+        for buffer in buffers:
             if last_use[buffer] == index:
-                space.give_back(offsets[buffer], size)
-    return offsets, space.peak
+                stack, start, size = places[buffer]
+                stack.give_back(start, size)
+    offsets = {
+        buffer: start if stack is low else peak - start - size
+        for buffer, (stack, start, size) in places.items()
+    }
+    return offsets, peak
 
 
-class _Space:
+def _place(stacks: Sequence[_Stack], size: int, last_use: int) -> tuple[_Stack, int, int]:
+    gaps = [(room, side, at) for side in (0, 1) for room, at in stacks[side].gaps_for(size)]
+    if gaps:
+        _, side, index = min(gaps)
+        return stacks[side], stacks[side].fill(index, size, last_use), size
+    early, late = sorted(stacks, key=_Stack.top_last_use)
+    stack = early if early.top_last_use() >= last_use else late
+    return stack, stack.push(size, last_use), size
+
+
+class _Stack:
     def __init__(self) -> None:
-        self.peak = 0
-        self._top = 0
+        self.top = 0
         self._gaps: list[tuple[int, int]] = []  # (start, size), sorted, never adjacent.
+        self._last_uses: dict[int, float] = {0: math.inf}  # By where the buffer ends.
 
-    def take(self, size: int) -> int:
-        fitting = [(room, index) for index, (_, room) in enumerate(self._gaps) if room >= size]
-        if not fitting:
-            self._top += size
-            self.peak = max(self.peak, self._top)
-            return self._top - size
-        room, index = min(fitting)
-        start = self._gaps[index][0]
+    def top_last_use(self) -> float:
+        return self._last_uses[self.top]
+
+    def gaps_for(self, size: int) -> list[tuple[int, int]]:
+        """The size and index of each gap that is large enough."""
+        tried = range(len(self._gaps))[-_MAX_GAPS:]
+        return [(room, index) for index in tried if (room := self._gaps[index][1]) >= size]
+
+    def push(self, size: int, last_use: int) -> int:
+        self.top += size
+        self._last_uses[self.top] = last_use
+        return self.top - size
+
+    def fill(self, index: int, size: int, last_use: int) -> int:
+        start, room = self._gaps[index]
         self._gaps[index : index + 1] = [(start + size, room - size)] if room > size else []
+        self._last_uses[start + size] = last_use
         return start
 
     def give_back(self, start: int, size: int) -> None:
-        if not size:
-            return
         index = bisect.bisect(self._gaps, (start, 0))
         if index < len(self._gaps) and self._gaps[index][0] == start + size:
             size += self._gaps.pop(index)[1]
@@ -62,7 +92,7 @@ class _Space:
             index -= 1
             start, before = self._gaps.pop(index)
             size += before
-        if start + size == self._top:
-            self._top = start
+        if start + size == self.top:
+            self.top = start
         else:
             self._gaps.insert(index, (start, size))
