@@ -29,8 +29,11 @@ def assemble(
     steps = remove_copies(steps)
     offsets, arena_size = plan_arena(steps)
     needed = arena_size + sum(view.nbytes for view in outputs)
-    settings.limits._check("memory_bytes", needed, "the byte size of the intermediates and outputs")
+    limits = settings.limits
+    limits._check("memory_bytes", needed, "the byte size of the intermediates and outputs")
+    limits._check("memory_bytes", _packed_bytes(steps), "the byte size of all layers' weights")
 
+    session = session or _core.Session(False, limits.iterations, limits.memory_bytes)
     program = _core.Program(settings.isa, settings.threads, session)
     numbers = {v.buffer: program.add_input(_NATIVE_NAMES[v.dtype], v.shape) for v in inputs}
     numbers |= {v.buffer: program.add_output(_NATIVE_NAMES[v.dtype], v.shape) for v in outputs}
@@ -56,3 +59,14 @@ def assemble(
             repr(step.node) if step.node else "",
         )
     return program, steps
+
+
+def _packed_bytes(steps: Sequence[Step]) -> int:
+    """Each layer packs a copy of its weights, even if the file stores them only once."""
+    caches = {
+        value: step
+        for step in steps
+        for value in step.attributes.values()
+        if isinstance(value, _core.WeightCache)
+    }
+    return sum(view.nbytes for step in caches.values() for view in step.inputs if view.is_constant)

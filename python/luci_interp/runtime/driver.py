@@ -52,6 +52,8 @@ class Driver:
 
     def run(self, graph: Graph, inputs: Sequence[Array]) -> list[Array]:
         """Return new arrays. No array is changed once it has been written."""
+        if self.observer:  # It may keep what it sees, and the caller may write to an input later.
+            inputs = [array.copy() for array in inputs]
         values = dict(zip(graph.inputs, inputs, strict=True))
         self._report(graph.inputs, values)
 
@@ -61,10 +63,18 @@ class Driver:
             return values[tensor].shape if tensor in values and not is_copy else None
 
         segment = self.segment(graph, Start(0, graph.inputs), shapes)
+        limits, held = self.context.settings.limits, 0
         while not segment.is_last:
+            # An overestimate, as values expire. Counting them each time would take quadratic time.
+            if (held := held + segment.result_bytes) > limits.memory_bytes:
+                held = sum(value.nbytes for value in values.values()) + segment.result_bytes
+                limits._check("memory_bytes", held, "the byte size of the intermediates")
             self._run_segment(segment, values)
-            if segment.handed_over:
-                self._run_node(segment.handed_over, values)
+            if node := segment.handed_over:
+                self._run_node(node, values)
+                held += sum(values[tensor].nbytes for tensor in node.outputs)
+            for tensor in segment.expired:
+                values.pop(tensor, None)
             segment = self.segment(graph, segment.next, shapes, values)
         return self.launch(segment, [values[tensor] for tensor in segment.arguments])
 
@@ -76,8 +86,6 @@ class Driver:
         values.update(zip(segment.results, results, strict=True))
         if observed:
             self._report_end(observed, values)
-        for tensor in segment.expired:
-            values.pop(tensor, None)
 
     def _run_node(self, node: Node, values: dict[Tensor, Array]) -> None:
         if self.observer:
@@ -111,10 +119,8 @@ class Driver:
     def _report(self, tensors: Sequence[Tensor], values: Values) -> None:
         if self.observer:
             for tensor in tensors:
-                # A copy, since an input's owner may write to it after the run.
-                value = values[tensor].copy()
-                value.flags.writeable = False
-                self.observer.post_tensor_write(tensor, value)
+                values[tensor].flags.writeable = False
+                self.observer.post_tensor_write(tensor, values[tensor])
 
     def _report_end(self, node: Node, values: Values) -> None:
         self._report(node.outputs, values)

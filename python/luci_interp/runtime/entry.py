@@ -97,7 +97,9 @@ def _dtype_mismatch(given: np.dtype[Any], tensor: Tensor) -> str | None:
         return None
     if not tensor.type.is_quantized:
         safe = np.can_cast(given, wanted, "safe")
-        return None if safe else f"that cast can change values, so use .astype(np.{wanted}) first"
+        return (
+            None if safe else f"that cast can change values, so make it: np.asarray(x, np.{wanted})"
+        )
     if given.kind == "f":
         return "pass float_io=True to have real values quantized, or give the stored integers"
     if (given.name, wanted.name) == ("uint8", "int8"):

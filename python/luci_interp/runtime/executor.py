@@ -22,7 +22,7 @@ from luci_interp.runtime.input_shapes import (
     is_dynamic,
     mismatch,
 )
-from luci_interp.runtime.limits import refusing_exhaustion
+from luci_interp.runtime.limits import RefusingExhaustion
 from luci_interp.runtime.lowering import Context, Lowering, Tap
 from luci_interp.runtime.observer import Observer
 from luci_interp.runtime.segment import Segment, Start
@@ -61,7 +61,7 @@ class Executor:
         myself = weakref.proxy(self)
         self.driver = Driver(self.context, lambda: myself._forget_programs())
         self._stepper = Driver(self.context, lambda: myself._forget_programs())
-        with refusing_exhaustion(), self.state.session:
+        with RefusingExhaustion(), self.state.session:
             self._initialise()
 
     def _initialise(self) -> None:
@@ -85,7 +85,7 @@ class Executor:
     def prepare(self, signature: str | None = None) -> None:
         """Lower for the declared shapes now, so that faults show and the first run is quick."""
         entry = self.entry(signature, False)
-        with refusing_exhaustion(), self.state.session:
+        with RefusingExhaustion(), self.state.session:
             try:
                 segment = self._first_segment(entry.graph, entry.shapes)
             except ModelError:
@@ -105,7 +105,7 @@ class Executor:
         observer: Observer | None = None,
     ) -> list[Array]:
         """Take inputs as `Interpreter.run` does."""
-        with refusing_exhaustion():
+        with RefusingExhaustion():
             entry = self.entry(signature, float_io)
             arrays = entry.arrays(inputs)
             shortcut = self.shortcuts.get((signature, float_io))
@@ -131,7 +131,7 @@ class Executor:
 
     def held_values(self, tensors: Iterable[Tensor]) -> dict[str, Array]:
         """Copies, by name, of those `tensors` that are constants or variable tensors."""
-        with refusing_exhaustion(), self.state.session:
+        with RefusingExhaustion(), self.state.session:
             lowering = Lowering(self.context, lambda _: None)
             views = {
                 t.name: lowering.view(t) for t in tensors if t.is_variable or t.data is not None

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from luci_interp.errors import InputError, UnsupportedError
@@ -24,7 +23,7 @@ class Limits:
     tensor_bytes: int = 4 << 30
     """Size of one tensor."""
     memory_bytes: int = 8 << 30
-    """Each of: the intermediates and outputs of a run, the computed constants, and the state."""
+    """Each of: a run's intermediates and outputs, the weights, computed constants, and state."""
     nodes: int = 200_000
     """Nodes of a graph, counting a subgraph once for each node that calls it."""
     nesting: int = 32
@@ -54,12 +53,16 @@ class Limits:
         return nbytes
 
 
-@contextmanager
-def refusing_exhaustion() -> Iterator[None]:
+class RefusingExhaustion:
     """Turns the failures of a machine that is smaller than the limits into our own error."""
-    try:
-        yield
-    except MemoryError:
-        raise UnsupportedError("the model needs more memory than this process can get") from None
-    except RecursionError:
-        raise UnsupportedError("the subgraphs nest deeper than Python's recursion limit") from None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None:
+            return
+        if isinstance(error, MemoryError):
+            raise UnsupportedError("the model needs more memory than this process can get")
+        if isinstance(error, RecursionError):
+            raise UnsupportedError("the subgraphs nest deeper than Python's recursion limit")

@@ -63,7 +63,12 @@ class Lowering:
             self.context.settings.limits._check_tensor(tensor.name, shape, tensor.type.dtype)
             tensor.type._check_shape(shape)
             self.ports[tensor] = View.allocate("input", shape, tensor.type)
-            return self.ports[tensor]
+            if not tensor.is_variable:
+                return self.ports[tensor]
+            # The caller supplies the state, and its array is never written to.
+            state = self.emit.temporary(shape, tensor.type)
+            self.emit.copy(self.ports[tensor], state)
+            return state
         if tensor.is_variable:
             self.context.state.reserve(tensor)
             return self.emit.state(tensor, tensor.shape, tensor.type)

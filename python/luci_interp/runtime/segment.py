@@ -74,7 +74,8 @@ class Segment:
         self.result_views = [lowering.view(tensor) for tensor in self.results]
         self.arguments = list(lowering.ports)
         self._shapes = [view.shape for view in lowering.ports.values()]
-        self.expired = [t for t in lowering.views if not schedule.is_needed(t, stop)]
+        self.result_bytes = sum(view.nbytes for view in self.result_views)
+        self.expired = [t for t in lowering.views if not schedule.is_needed(t, self.next.position)]
 
     def _lower(
         self, lowering: Lowering, schedule: Schedule, start: Start, stepwise: bool
