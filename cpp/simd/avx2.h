@@ -15,6 +15,10 @@ namespace simd {
 
 using M = __m256i;
 
+LUCI_INLINE U8 load_blocks(const uint8_t* source, int64_t stride) {
+  return U8(_mm256_set_m128i(load<__m128i>(source + stride), load<__m128i>(source)));
+}
+
 inline constexpr bool kFusedMultiplyAdd = true;
 LUCI_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a, b, c); }
 

@@ -39,6 +39,13 @@ LUCI_INLINE void store_first(void* target, V value, int64_t bytes) {
   _mm512_mask_storeu_epi8(target, first_bytes(bytes), M(value));
 }
 
+LUCI_INLINE U8 load_blocks(const uint8_t* source, int64_t stride) {
+  M value = _mm512_castsi128_si512(load<__m128i>(source));
+  value = _mm512_inserti32x4(value, load<__m128i>(source + stride), 1);
+  value = _mm512_inserti32x4(value, load<__m128i>(source + 2 * stride), 2);
+  return U8(_mm512_inserti32x4(value, load<__m128i>(source + 3 * stride), 3));
+}
+
 inline constexpr bool kFusedMultiplyAdd = true;
 LUCI_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a, b, c); }
 

@@ -51,6 +51,15 @@ LUCI_INLINE void store_first(void* target, V value, int64_t bytes) {
   __builtin_memcpy(target, &value, bytes);
 }
 
+// A vector of 16-byte blocks that lie `stride` bytes apart.
+LUCI_INLINE U8 load_blocks(const uint8_t* source, int64_t stride) {
+  U8 value;
+  for (int i = 0; i < kVectorBytes / 16; ++i) {
+    __builtin_memcpy(reinterpret_cast<uint8_t*>(&value) + 16 * i, source + i * stride, 16);
+  }
+  return value;
+}
+
 // Subtracting zero keeps the sign of -0.0, which adding would lose.
 LUCI_INLINE I32 splat(int32_t value) { return value - I32{}; }
 LUCI_INLINE F32 splat(float value) { return value - F32{}; }
