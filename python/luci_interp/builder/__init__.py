@@ -1,0 +1,1 @@
+"""Builds models from Python, inferring types and shapes call by call."""

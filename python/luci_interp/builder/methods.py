@@ -1,0 +1,135 @@
+"""Derives the builder's method for each operator from the registry."""
+
+from __future__ import annotations
+
+import inspect
+import keyword
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import luci_interp.ops  # noqa: F401 - fills the registry
+from luci_interp.builder.arguments import as_option, as_type
+from luci_interp.builder.draft import Value
+from luci_interp.errors import InputError, LuciError, located
+from luci_interp.ir.operator import REGISTRY, Operator
+from luci_interp.ir.options import REQUIRED, Option
+from luci_interp.ops.control_flow import ControlFlow
+
+if TYPE_CHECKING:
+    from luci_interp.builder.graph_builder import GraphBuilder
+
+Parameter = inspect.Parameter
+
+_TYPE_IS_AN_ARGUMENT = ("CAST", "QUANTIZE", "READ_VARIABLE")
+_HAS_INTERMEDIATES = ("UNIDIRECTIONAL_SEQUENCE_LSTM",)
+_NO_RESULT = ("ASSIGN_VARIABLE",)
+
+_ANNOTATIONS = {
+    "bool": "bool",
+    "int8": "int",
+    "int32": "int",
+    "float32": "float",
+    "string": "str",
+    "ints": "Sequence[int] | None",
+    "dtype": "DTypeLike",
+}
+
+
+def method_name(cls: type[Operator]) -> str:
+    name = cls.name.lower()
+    return name + "_" * keyword.iskeyword(name)
+
+
+def derived_methods() -> dict[str, Callable[..., Any]]:
+    """By name. Control flow takes functions, so GraphBuilder has its own methods for it."""
+    classes = (cls for cls in REGISTRY.values() if not issubclass(cls, ControlFlow))
+    return {method_name(cls): _method(cls) for cls in sorted(classes, key=method_name)}
+
+
+def _method(cls: type[Operator]) -> Callable[..., Any]:
+    signature = _signature(cls)
+
+    def method(*positional: Any, **keywords: Any) -> Value | list[Value] | None:
+        try:
+            given = signature.bind(*positional, **keywords).arguments
+        except TypeError as error:
+            accepted = ", ".join(list(signature.parameters)[1:])
+            raise TypeError(f"{method.__name__}({accepted}): {error}") from None
+        results = _call(given["self"], cls, given)
+        if signature.return_annotation == "Value":
+            return results[0]
+        return None if cls.name in _NO_RESULT else results
+
+    method.__name__ = method_name(cls)
+    method.__qualname__ = f"GraphBuilder.{method.__name__}"
+    method.__doc__ = cls.__doc__
+    method.__signature__ = signature  # type: ignore[attr-defined]
+    return method
+
+
+def _call(builder: GraphBuilder, cls: type[Operator], given: dict[str, Any]) -> list[Value]:
+    try:
+        inputs = _inputs(cls, given)
+        options = {k: as_option(k, f, given[k]) for k, f in cls.options.items() if k in given}
+        declared = given.get("type")
+        types = [as_type(t) for t in (declared if _is_list(declared) else [declared])]
+        intermediates = [t for t in map(as_type, given.get("intermediates", ())) if t]
+    except LuciError as error:
+        raise located(error, cls.name) from None
+    recorder = builder._recorder
+    with recorder.facts.atomic():
+        return recorder.apply(cls(**options), inputs, types, given.get("name"), intermediates)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple)
+
+
+def _inputs(cls: type[Operator], given: dict[str, Any]) -> Sequence[Any]:
+    inputs: list[Any] = []
+    for operand in cls.operand_list:
+        item = given.get(operand.name)
+        if not operand.variadic:
+            inputs.append(item)
+        elif _is_list(item):
+            inputs += item or ()
+        else:
+            raise InputError(f"{operand.name} must be a list of values, not {item!r:.200}")
+    return inputs
+
+
+def _signature(cls: type[Operator]) -> inspect.Signature:
+    either, keyword_only = Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY
+    parameters = [Parameter("self", either)]
+    for position, operand in enumerate(cls.operand_list):
+        annotation = "Sequence[Operand]" if operand.variadic else "Operand"
+        annotation += " | None" * operand.optional
+        can_be_left_out = all(later.optional for later in cls.operand_list[position:])
+        default = None if can_be_left_out else Parameter.empty
+        parameters.append(Parameter(operand.name, either, default=default, annotation=annotation))
+    if cls.name in _TYPE_IS_AN_ARGUMENT:
+        parameters.append(Parameter("type", either, annotation="TypeLike"))
+    for key, field in cls.options.items():
+        default = Parameter.empty if field.default is REQUIRED else field.default
+        default = str(default) if isinstance(default, str) else default
+        parameters.append(Parameter(key, keyword_only, default=default, annotation=_kind(field)))
+    if cls.name in _HAS_INTERMEDIATES:
+        parameters.append(
+            Parameter("intermediates", keyword_only, default=(), annotation="Sequence[TypeInfo]")
+        )
+    if cls.name in _NO_RESULT:
+        return inspect.Signature(parameters, return_annotation="None")
+    has_one_result = cls.result_count is Operator.result_count
+    if cls.name not in _TYPE_IS_AN_ARGUMENT:
+        annotation = "TypeLike | None" if has_one_result else "TypeLike | Sequence[TypeLike] | None"
+        parameters.append(Parameter("type", keyword_only, default=None, annotation=annotation))
+    parameters.append(Parameter("name", keyword_only, default=None, annotation="str | None"))
+    return inspect.Signature(
+        parameters, return_annotation="Value" if has_one_result else "list[Value]"
+    )
+
+
+def _kind(field: Option) -> str:
+    if isinstance(field.kind, tuple):
+        return f"Literal{[name for name in field.kind if name not in field.refused]}"
+    return _ANNOTATIONS[field.kind]

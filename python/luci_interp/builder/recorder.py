@@ -1,0 +1,195 @@
+"""Records calls. Each either succeeds whole or leaves the draft as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from luci_interp.builder import arguments
+from luci_interp.builder.draft import NOTHING, Call, Facts, Scope, Value
+from luci_interp.builder.inference import (
+    forced_type,
+    infer,
+    infer_all,
+    is_same,
+    operands,
+    unify,
+)
+from luci_interp.errors import InputError, LuciError, ModelError, located
+from luci_interp.ir.graph import Tensor
+from luci_interp.ir.operator import Operator
+from luci_interp.ir.shapes import Shape
+from luci_interp.ir.sparsity import densify
+from luci_interp.ir.spec import Operands, Spec
+from luci_interp.ir.type_info import TypeInfo
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from luci_interp.builder.arguments import Operand
+
+
+class Recorder:
+    """Callers wrap each change in `facts.atomic()`."""
+
+    def __init__(self) -> None:
+        self.facts = Facts()
+        self.main = Scope("main")
+        self.open = [self.main]
+        self.named: dict[str, Value] = {}
+        """The values whose names the caller chose."""
+        self.inputs: dict[Value, None] = {}
+        self._counts: dict[str, int] = {}
+
+    def new_value(self, scope: Scope | None, name: str | None, stem: str, spec: Spec) -> Value:
+        """`spec` is what the caller declares about it."""
+        if name is None:
+            count = self._counts.get(stem, 0)
+            self.facts.put(self._counts, stem, count + 1)
+            value = Value(self.facts, scope, f"{stem}_{count}" if count else stem)
+        elif not isinstance(name, str) or not name:
+            raise InputError(f"a name must be a string that is not empty, not {name!r}")
+        elif name in self.named:
+            raise ModelError(f"the graph already has a tensor named {name!r}")
+        else:
+            value = Value(self.facts, scope, name)
+            self.facts.put(self.named, name, value)
+        if spec is not NOTHING:
+            self.facts.put(self.facts.declared, value, spec)
+            self.facts[value] = unify(spec, NOTHING, value.name)
+        return value
+
+    def constant(
+        self,
+        values: ArrayLike,
+        type: TypeInfo | None = None,
+        shape: Shape | None = None,
+        name: str | None = None,
+    ) -> Value:
+        type = type or arguments.candidate_types(values)[0]
+        data = dense = arguments.as_data(values, type)
+        if (type.sparsity is None) != (shape is None) or None in (shape or ()):
+            raise InputError("shape= is the whole dense shape of a sparse constant, which needs it")
+        if shape is not None:
+            data = data.reshape(-1)
+            sizes = tuple(size or 0 for size in shape)
+            dense = densify(Tensor(name or "constant", sizes, type, data))
+        value = self.new_value(None, name, "constant", Spec(dense.shape, type, dense))
+        value._data = data
+        return value
+
+    def own(self, operand: Operand) -> Value:
+        """`operand` as a value that the current scope may read."""
+        if not isinstance(operand, Value):
+            return self.constant(operand)
+        if operand._facts is not self.facts:
+            raise ModelError(f"{operand.name!r} belongs to another GraphBuilder")
+        if operand._scope is not None and operand._scope not in self.open:
+            raise ModelError(
+                f"{operand.name!r} was made inside a subgraph, and exists only there; return it "
+                "from the subgraph's function"
+            )
+        if operand._is_variable and operand._scope is not self.open[-1]:
+            raise ModelError(f"make the variable {operand.name!r} in the subgraph that uses it")
+        return operand
+
+    def declare(self, value: Value, spec: Spec) -> None:
+        """Add to what is known of `value`, and infer again whatever was computed from it."""
+        before = self.facts[value]
+        after = unify(before, spec, value.name)
+        if is_same(before, after):
+            return
+        declared = unify(self.facts.declared.get(value, NOTHING), spec, value.name)
+        self.facts.put(self.facts.declared, value, declared)
+        self.facts[value] = after
+        # The call that makes a value has yet to check a type that it could not infer.
+        is_unchecked = before.known_type != after.known_type and value not in self.inputs
+        if value._is_used or is_unchecked:
+            for scope in self.open:
+                infer_all(scope.calls, self.facts)
+
+    def apply(
+        self,
+        operator: Operator,
+        given: Sequence[Operand | None],
+        types: Sequence[TypeInfo | None] = (None,),
+        name: str | None = None,
+        intermediates: Sequence[TypeInfo] = (),
+    ) -> list[Value]:
+        """`types` holds the declared type of each result, or one for all."""
+        try:
+            inputs = self._inputs(operator, given)
+            count = operator.result_count(Operands(operands(inputs, self.facts)))
+            if len(types) not in (1, count):
+                raise ModelError(f"it has {count} results, but {len(types)} types were given")
+        except LuciError as error:
+            raise located(error, operator.name) from None
+        outputs = self.results(operator, list(types) * (count if len(types) == 1 else 1), name)
+        return self.record(Call(operator, inputs, outputs, tuple(intermediates)))
+
+    def results(
+        self, operator: Operator, types: Sequence[TypeInfo | None], name: str | None
+    ) -> tuple[Value, ...]:
+        """Several results are named "name", "name:1", "name:2" and so on."""
+        return tuple(
+            self.new_value(
+                self.open[-1],
+                f"{name}:{index}" if index and name else name,
+                operator.name.lower(),
+                Spec(None, type) if type else NOTHING,
+            )
+            for index, type in enumerate(types)
+        )
+
+    def record(self, call: Call) -> list[Value]:
+        infer(call, self.facts)
+        for value in (*call.inputs, *(value for body in call.bodies for value in body.results)):
+            if value is not None:
+                value._is_used = True
+        self.open[-1].calls.append(call)
+        return list(call.outputs)
+
+    def subgraph(
+        self, name: str, function: Callable[..., Any], like: Sequence[Value] = ()
+    ) -> Scope:
+        """Record what `function` does, given one parameter for each of `like`."""
+        if not callable(function):
+            raise InputError(f"{name} must be a function that builds a subgraph, not {function!r}")
+        scope = Scope(name)
+        for value in like:
+            scope.parameters.append(self.new_value(scope, None, f"{name}_input", NOTHING))
+            self.facts[scope.parameters[-1]] = Spec(value.shape, value.type)
+        self.open.append(scope)
+        try:
+            results = function(*scope.parameters)
+            if not isinstance(results, list | tuple):
+                results = [] if results is None else [results]
+            scope.results = [self.own(result) for result in results]
+        finally:
+            self.open.pop()
+        return scope
+
+    def _inputs(
+        self, operator: Operator, given: Sequence[Operand | None]
+    ) -> tuple[Value | None, ...]:
+        """Plain numbers and untyped inputs take the types that the operator leaves for them."""
+        inputs = [self.own(item) if isinstance(item, Value) else None for item in given]
+        types = [None if value is None else value.type for value in inputs]
+        literals = {
+            position: arguments.candidate_types(item)
+            for position, item in enumerate(given)
+            if item is not None and not isinstance(item, Value)
+        }
+        # Floats choose first, so that the 1 in select(c, 1, 0.5) becomes one too.
+        for position in sorted(literals, key=lambda at: literals[at][0].dtype.is_integer):
+            for type in [*literals[position], literals[position][0]]:
+                types[position] = type
+                if operator.types.accepts(types, []):
+                    break
+            item: Any = given[position]
+            inputs[position] = self.constant(item, types[position])
+        for position, value in enumerate(inputs):
+            if value is not None and value.type is None and value in self.inputs:
+                types[position] = forced_type(operator, types, position)
+                self.declare(value, Spec(None, types[position]))
+        return tuple(inputs)
