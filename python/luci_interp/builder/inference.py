@@ -86,13 +86,11 @@ def _infer_while(call: Call, facts: Facts) -> list[Spec]:
     # A size that the body changes becomes unknown, which may make others so.
     while True:
         after = _infer_body(body, carried, facts)
-        before, carried = (
-            carried,
-            [
-                _either(a, b, f"value {index} before and after its body")
-                for index, (a, b) in enumerate(zip(carried, after, strict=True))
-            ],
-        )
+        before = carried
+        carried = [
+            _either(a, b, f"value {index} before and after its body")
+            for index, (a, b) in enumerate(zip(before, after, strict=True))
+        ]
         if all(map(is_same, before, carried)):
             _check_condition(_infer_body(condition, carried, facts)[0])
             return carried
@@ -100,7 +98,7 @@ def _infer_while(call: Call, facts: Facts) -> list[Spec]:
 
 def _infer_body(body: Scope, arguments: Sequence[Spec], facts: Facts) -> list[Spec]:
     for value, spec in zip(body.parameters, arguments, strict=True):
-        facts[value] = spec
+        facts[value] = unify(spec, facts.declared.get(value, NOTHING), value.name)
     infer_all(body.calls, facts)
     return [facts[value] for value in body.results]
 

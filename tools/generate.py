@@ -1,0 +1,116 @@
+"""Rewrites the files that derive from the operator registry. Run it after changing an operator."""
+
+import inspect
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from luci_interp.builder.methods import derived_methods, method_name
+from luci_interp.ir.legal_types import ANY
+from luci_interp.ir.operator import CUSTOM_CODE, REGISTRY
+from luci_interp.ir.options import REQUIRED
+
+ROOT = Path(__file__).resolve().parents[1]
+STUB = ROOT / "python/luci_interp/builder/operator_methods.pyi"
+PAGE = ROOT / "docs/operators.md"
+
+STUB_HEAD = """\
+# Written by tools/generate.py from the operator registry.
+
+from collections.abc import Sequence
+from typing import Literal
+
+from numpy.typing import DTypeLike
+
+from luci_interp.builder.arguments import Operand, TypeLike
+from luci_interp.builder.draft import Value
+from luci_interp.ir.type_info import TypeInfo
+
+class OperatorMethods:
+"""
+
+PAGE_HEAD = """\
+# Operators
+
+<!-- Written by tools/generate.py from the operator registry. -->
+
+These {count} operators load, run and save. Each is a method of [GraphBuilder](graphs.md), in lower
+case: `CONV_2D` is `conv_2d`. A model that uses any other gets one error that lists them all.
+
+| Notation | Meaning |
+|---|---|
+| `bias?`, `values*` | An optional input; any number of inputs. |
+| `axis=0`, `axis=` | An option with its default; one that has none. |
+| `qint8` | int8 with one scale and zero point. |
+| `cint8` | int8 with one scale and zero point, or one of each per channel. |
+| `int8` | int8, quantized or not. |
+| `T, T -> T` | Types of inputs and results. The last on a side covers any further operands. |
+| `T = int8 or int16` | `T` stands for the same one of these in a whole row. |
+| circle only | .tflite cannot express the operator. |
+| Quantized | Whether `quantize_model` has an integer form for the operator. |
+"""
+
+
+def summary(cls):
+    return " ".join(inspect.getdoc(cls).split("\n\n")[0].split())
+
+
+def stub():
+    lines = []
+    for name, method in derived_methods().items():
+        signature = inspect.signature(method)
+        parameters = [
+            p if p.annotation is p.empty else p.replace(annotation=Verbatim(p.annotation))
+            for p in signature.parameters.values()
+        ]
+        signature = inspect.Signature(
+            parameters, return_annotation=Verbatim(signature.return_annotation)
+        )
+        lines.append(f"    def {name}{signature}:")
+        lines += textwrap.wrap(
+            f'"""{summary(method)}"""', 100, initial_indent=" " * 8, subsequent_indent=" " * 8
+        )
+    return STUB_HEAD + "\n".join(lines) + "\n"
+
+
+class Verbatim(str):
+    def __repr__(self):
+        return str(self)
+
+
+def page():
+    lines = [
+        PAGE_HEAD.format(count=len(REGISTRY)),
+        "| Operator | Inputs | Options | Types | Quantized |",
+        "|---|---|---|---|---|",
+    ]
+    for cls in sorted(REGISTRY.values(), key=method_name):
+        note = " (circle only)" * (cls.code < 0) + " (custom)" * (cls.code == CUSTOM_CODE)
+        operands = [
+            o.name + ("*" if o.variadic else "?" if o.optional else "") for o in cls.operand_list
+        ]
+        options = [
+            f"{key}={'' if field.default is REQUIRED else field.default}"
+            for key, field in cls.options.items()
+        ]
+        types = [*cls.types.rows, *(f"{k} = {v}" for k, v in cls.types.variables.items())]
+        cells = [
+            f"**{cls.name}**{note}<br>{summary(cls).replace('*', '&ast;')}",
+            code(operands, ", "),
+            code(options, ", "),
+            code([entry.replace(ANY, "any").replace("|", " or ") for entry in types], "<br>"),
+            "yes" if cls.rule else "",
+        ]
+        lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+    return "\n".join(lines) + "\n"
+
+
+def code(entries, separator):
+    return separator.join(f"`{entry}`" for entry in entries)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
+    STUB.write_text(stub(), encoding="utf-8")
+    subprocess.run([sys.executable, "-m", "ruff", "format", "--quiet", STUB], check=True)
