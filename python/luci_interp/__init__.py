@@ -1,5 +1,8 @@
 """Runs and quantizes .circle and .tflite models, bit-exact with the reference kernels."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from luci_interp._core import available_isas
 from luci_interp.errors import (
     InputError,
@@ -17,8 +20,30 @@ from luci_interp.runtime.limits import Limits
 from luci_interp.runtime.observer import Observer
 from luci_interp.runtime.profile import Profile
 
+# These load on first use, so that a program that only runs models does not pay for them.
+_LAZY = {
+    "GraphBuilder": "builder.graph_builder",
+    "Value": "builder.draft",
+}
+
+if TYPE_CHECKING:
+    from luci_interp.builder.draft import Value
+    from luci_interp.builder.graph_builder import GraphBuilder
+else:
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *_LAZY})
+
+
 __all__ = [
     "DType",
+    "GraphBuilder",
     "InputError",
     "Interpreter",
     "Limits",
@@ -32,6 +57,7 @@ __all__ = [
     "Sparsity",
     "TypeInfo",
     "UnsupportedError",
+    "Value",
     "available_isas",
     "load",
     "run",

@@ -33,7 +33,9 @@ def assemble(main: Scope, facts: Facts, named: Mapping[str, Value]) -> tuple[Gra
             )
     main = _pruned(main)
     if missing := free_values([main]):
-        raise ModelError(f"the outputs depend on {missing[0].name!r}, which is not among the inputs")
+        raise ModelError(
+            f"the outputs depend on {missing[0].name!r}, which is not among the inputs"
+        )
     # Interpreters run CALL_ONCE ahead of all else, and expect to find it there.
     main.calls.sort(key=lambda call: not isinstance(call.operator, CallOnce))
     assembler = _Assembler(facts.copy(), with_placeholder_sizes(main, facts), named)

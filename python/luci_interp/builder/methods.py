@@ -71,7 +71,7 @@ def _call(builder: GraphBuilder, cls: type[Operator], given: dict[str, Any]) -> 
     try:
         inputs = _inputs(cls, given)
         options = {k: as_option(k, f, given[k]) for k, f in cls.options.items() if k in given}
-        declared = given.get("type")
+        declared: Any = given.get("type")
         types = [as_type(t) for t in (declared if _is_list(declared) else [declared])]
         intermediates = [t for t in map(as_type, given.get("intermediates", ())) if t]
     except LuciError as error:
@@ -105,7 +105,7 @@ def _signature(cls: type[Operator]) -> inspect.Signature:
         annotation = "Sequence[Operand]" if operand.variadic else "Operand"
         annotation += " | None" * operand.optional
         can_be_left_out = all(later.optional for later in cls.operand_list[position:])
-        default = None if can_be_left_out else Parameter.empty
+        default: Any = None if can_be_left_out else Parameter.empty
         parameters.append(Parameter(operand.name, either, default=default, annotation=annotation))
     if cls.name in _TYPE_IS_AN_ARGUMENT:
         parameters.append(Parameter("type", either, annotation="TypeLike"))
