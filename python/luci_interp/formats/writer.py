@@ -12,7 +12,7 @@ from luci_interp.formats.table_writer import ALIGNMENT, TableWriter, optional
 from luci_interp.formats.write_operators import write_code, write_options
 from luci_interp.formats.write_tensors import encode_data, write_tensor
 from luci_interp.ir.graph import Graph, Module, Node, Signature, Tensor
-from luci_interp.ir.structure import subgraph_options
+from luci_interp.ir.structure import find_resources
 
 # A flatbuffer ends at 2 GiB. Constants that come near that are stored after it.
 _MAX_INLINE_BYTES = 15 << 27
@@ -42,7 +42,7 @@ class _Writer:
     def __init__(self, module: Module, format: Format) -> None:
         self.module = module
         self.format = format
-        self.resources = _find_resources(module)
+        self.resources = find_resources(module)
         classes = dict.fromkeys(type(n.operator) for g in module.graphs for n in g.nodes)
         self.code_index = {cls: index for index, cls in enumerate(classes)}
         self.tensor_index = [{t: i for i, t in enumerate(g.tensors)} for g in module.graphs]
@@ -160,27 +160,3 @@ class _Writer:
 
 def _padded(data: bytes) -> bytes:
     return data + bytes(-len(data) % ALIGNMENT)
-
-
-def _find_resources(module: Module) -> set[Tensor]:
-    """The handles of variables, followed into and out of the bodies of IF and WHILE."""
-    nodes = [node for graph in module.graphs for node in graph.nodes]
-    links: dict[Tensor | None, list[Tensor | None]] = {}
-    for node in nodes:
-        for key in subgraph_options(node.operator):
-            body = module.graphs[getattr(node.operator, key)]
-            # IF keeps its first input, the condition, to itself.
-            pairs = list(zip(reversed(node.inputs), reversed(body.inputs), strict=False))
-            if key != "cond_subgraph_index":
-                pairs += zip(node.outputs, body.outputs, strict=False)
-            for outer, inner in pairs:
-                links.setdefault(outer, []).append(inner)
-                links.setdefault(inner, []).append(outer)
-    pending: list[Tensor | None] = [t for n in nodes if n.op == "VAR_HANDLE" for t in n.outputs]
-    found: set[Tensor] = set()
-    while pending:
-        tensor = pending.pop()
-        if tensor and tensor not in found:
-            found.add(tensor)
-            pending += links.get(tensor, ())
-    return found

@@ -1,4 +1,4 @@
-"""Checks that the graphs of a Module are well formed, whatever their types and shapes."""
+"""How the tensors and graphs of a Module are connected, whatever their types and shapes."""
 
 from __future__ import annotations
 
@@ -69,3 +69,27 @@ def _describe_early_read(graph: Graph, reader: Node, tensor: Tensor) -> str:
     except graphlib.CycleError as error:
         return f"the graph has a cycle through {error.args[1][0]}"
     return f"{reader} reads tensor {tensor.name!r} before it is written"
+
+
+def find_resources(module: Module) -> set[Tensor]:
+    """The handles of variables, followed into and out of the bodies of IF and WHILE."""
+    nodes = [node for graph in module.graphs for node in graph.nodes]
+    links: dict[Tensor | None, list[Tensor | None]] = {}
+    for node in nodes:
+        for key in subgraph_options(node.operator):
+            body = module.graphs[getattr(node.operator, key)]
+            # IF keeps its first input, the condition, to itself.
+            pairs = list(zip(reversed(node.inputs), reversed(body.inputs), strict=False))
+            if key != "cond_subgraph_index":
+                pairs += zip(node.outputs, body.outputs, strict=False)
+            for outer, inner in pairs:
+                links.setdefault(outer, []).append(inner)
+                links.setdefault(inner, []).append(outer)
+    pending: list[Tensor | None] = [t for n in nodes if n.op == "VAR_HANDLE" for t in n.outputs]
+    found: set[Tensor] = set()
+    while pending:
+        tensor = pending.pop()
+        if tensor and tensor not in found:
+            found.add(tensor)
+            pending += links.get(tensor, ())
+    return found

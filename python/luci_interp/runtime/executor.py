@@ -96,6 +96,14 @@ class Executor:
             if segment.is_last:
                 self.shortcuts[signature, False] = segment.program.try_run
 
+    def resize(self, signature: str | None, shapes: list[tuple[int, ...]]) -> Segment:
+        """Lower for any input shapes that the operators take, and from now on admit them."""
+        entry = self.entry(signature, False)
+        with RefusingExhaustion(), self.state.session:
+            segment = self._first_segment(entry.graph, shapes)
+            entry.shapes = shapes
+            return segment
+
     def run(
         self,
         inputs: Inputs,

@@ -72,6 +72,7 @@ class Segment:
         self.step_nodes = [step.node for step in steps]
         self.macs = lowering.macs
         self.result_views = [lowering.view(tensor) for tensor in self.results]
+        self.tensor_shapes = {tensor: view.shape for tensor, view in lowering.views.items()}
         self.arguments = list(lowering.ports)
         self._shapes = [view.shape for view in lowering.ports.values()]
         self.result_bytes = sum(view.nbytes for view in self.result_views)

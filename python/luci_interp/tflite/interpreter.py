@@ -1,0 +1,190 @@
+"""The classes of `tflite_runtime.interpreter`, with their argument names and defaults."""
+
+from __future__ import annotations
+
+import enum
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from luci_interp.errors import InputError, LuciError, UnsupportedError
+from luci_interp.ir.dtypes import Array
+from luci_interp.ir.graph import Signature
+from luci_interp.ir.structure import find_resources
+from luci_interp.model import load
+from luci_interp.runtime.executor import Executor
+from luci_interp.runtime.settings import Settings
+from luci_interp.tflite.details import Details, int32
+from luci_interp.tflite.errors import CallError, LoadError, NotSupportedError
+from luci_interp.tflite.subgraph import Subgraph
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+_NO_DELEGATES = "delegates are not supported; luci_interp runs every operator on the CPU"
+
+
+class OpResolverType(enum.Enum):
+    """All four give the results of the reference kernels."""
+
+    AUTO = 0
+    BUILTIN = 1
+    BUILTIN_REF = 2
+    BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+def load_delegate(library: str, options: Mapping[str, Any] | None = None) -> NoReturn:
+    """Raise the ValueError on which TFLite programs fall back to the CPU."""
+    raise NotSupportedError(f"cannot load {library}: {_NO_DELEGATES}")
+
+
+class Interpreter:
+    """Runs a .tflite or .circle model through the calls of TFLite's Interpreter.
+
+    Like that one, it serves one thread at a time.
+    """
+
+    def __init__(
+        self,
+        model_path: str | os.PathLike[str] | None = None,
+        model_content: bytes | None = None,
+        experimental_delegates: Sequence[object] | None = None,
+        num_threads: int | None = None,
+        experimental_op_resolver_type: OpResolverType = OpResolverType.AUTO,
+        experimental_preserve_all_tensors: bool = False,
+        experimental_disable_delegate_clustering: bool = False,
+    ) -> None:
+        source = model_path or model_content
+        if not source or (model_path and model_content):
+            raise InputError("give exactly one of model_path and model_content")
+        if experimental_delegates:
+            raise NotSupportedError(_NO_DELEGATES)
+        # By name, so that the members of TFLite's own enum do as well.
+        if getattr(experimental_op_resolver_type, "name", None) not in OpResolverType.__members__:
+            raise InputError(f"{experimental_op_resolver_type!r} is not an OpResolverType")
+        settings = Settings.checked(None, num_threads)
+        try:
+            module = load(source)._module
+            executor = Executor(module, settings)
+        except LuciError as error:
+            kind = NotSupportedError if isinstance(error, UnsupportedError) else LoadError
+            raise kind(str(error)) from None
+        self._signatures = {signature.key: signature for signature in module.signatures}
+        keys = {s.graph: s.key for s in self._signatures.values() if s.graph}
+        resources = find_resources(module)
+        self._subgraphs = [
+            Subgraph(executor, graph, keys.get(i), resources, experimental_preserve_all_tensors)
+            for i, graph in enumerate(module.graphs)
+        ]
+        self._main = self._subgraphs[0]
+
+    def allocate_tensors(self) -> None:
+        """Prepare the model for the present input shapes."""
+        self._main.allocate()
+
+    def get_input_details(self) -> list[Details]:
+        return [self._main.details(tensor) for tensor in self._main.graph.inputs]
+
+    def get_output_details(self) -> list[Details]:
+        return [self._main.details(tensor) for tensor in self._main.graph.outputs]
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
+        subgraph = self._subgraph(subgraph_index)
+        return [subgraph.details(tensor) for tensor in subgraph.graph.tensors]
+
+    def resize_tensor_input(
+        self, input_index: int, tensor_size: ArrayLike, strict: bool = False
+    ) -> None:
+        """With `strict`, only dynamic axes may change. Call `allocate_tensors` afterwards."""
+        sizes = np.array(tensor_size, np.int32)
+        if sizes.ndim != 1:
+            raise InputError(f"tensor_size must be a list of sizes, not {tensor_size!r}")
+        try:
+            tensor = self._main.tensor_at(input_index)
+        except InputError as error:
+            raise CallError(str(error)) from None
+        self._main.resize(tensor, tuple(sizes.tolist()), strict)
+
+    def set_tensor(self, tensor_index: int, value: ArrayLike) -> None:
+        """Copy in `value`, which must have the tensor's dtype and shape."""
+        self._main.set(self._main.tensor_at(tensor_index), value)
+
+    def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
+        """A copy of the tensor's values."""
+        subgraph = self._subgraph(subgraph_index)
+        return subgraph.array(subgraph.tensor_at(tensor_index)).copy()
+
+    def tensor(self, tensor_index: int) -> Callable[[], Array]:
+        """A function that gives the tensor's memory, to read or write without a copy."""
+        return lambda: self._main.lend(self._main.tensor_at(tensor_index))
+
+    def invoke(self) -> None:
+        self._main.invoke()
+
+    def reset_all_variables(self) -> None:
+        """Zero the state of recurrent operators. As in TFLite, resource variables are kept."""
+        self._main.reset_variables()
+
+    def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
+        return {
+            key: {"inputs": sorted(dict(found.inputs)), "outputs": sorted(dict(found.outputs))}
+            for key, found in sorted(self._signatures.items())
+        }
+
+    def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
+        """The key can be left out if the model has just one signature."""
+        keys = sorted(self._signatures)
+        if signature_key is None and len(keys) == 1:
+            signature_key = keys[0]
+        if signature_key not in self._signatures:
+            raise InputError(f"signature_key must be one of {keys}, not {signature_key!r}")
+        signature = self._signatures[signature_key]
+        return SignatureRunner(self._subgraphs[signature.graph], signature)
+
+    def _get_ops_details(self) -> list[Details]:
+        """Private in TFLite too, but its only way to list operators, and so in wide use."""
+        indices = self._main.indices
+        return [
+            {
+                "index": index,
+                "op_name": node.op,
+                "inputs": int32([indices[tensor] if tensor else -1 for tensor in node.inputs]),
+                "outputs": int32([indices[tensor] for tensor in node.outputs]),
+            }
+            for index, node in enumerate(self._main.graph.nodes)
+        ]
+
+    def _subgraph(self, index: int) -> Subgraph:
+        if not 0 <= index < (count := len(self._subgraphs)):
+            raise InputError(f"subgraph index {index} is out of range; there are {count}")
+        return self._subgraphs[index]
+
+
+class SignatureRunner:
+    """Runs one signature. `Interpreter.get_signature_runner` makes it."""
+
+    def __init__(self, subgraph: Subgraph, signature: Signature) -> None:
+        self._subgraph = subgraph
+        self._inputs = {name: subgraph.graph.inputs[at] for name, at in sorted(signature.inputs)}
+        self._outputs = {name: subgraph.graph.outputs[at] for name, at in sorted(signature.outputs)}
+
+    def __call__(self, /, **kwargs: ArrayLike) -> dict[str, Array]:
+        """Resize the inputs to the given arrays, run, and return the outputs by name."""
+        if kwargs.keys() != self._inputs.keys():
+            raise InputError(f"the signature takes {list(self._inputs)}, but got {list(kwargs)}")
+        subgraph = self._subgraph
+        for name, value in kwargs.items():
+            subgraph.resize(self._inputs[name], np.shape(value), strict=False)
+        subgraph.allocate()
+        for name, value in kwargs.items():
+            subgraph.set(self._inputs[name], value)
+        subgraph.invoke()
+        return {name: subgraph.array(tensor).copy() for name, tensor in self._outputs.items()}
+
+    def get_input_details(self) -> dict[str, Details]:
+        return {name: self._subgraph.details(tensor) for name, tensor in self._inputs.items()}
+
+    def get_output_details(self) -> dict[str, Details]:
+        return {name: self._subgraph.details(tensor) for name, tensor in self._outputs.items()}
