@@ -17,12 +17,14 @@ wheels: sdist $(foreach arch,$(WHEEL_ARCHS),$(addprefix wheel-$(arch)-,$(WHEEL_P
 sdist: $(VENV)/has-release
 	$(BIN)/python -m build --sdist
 
-# The old glibc's libstdc++ predates C++20, so each wheel links its own.
+# The old glibc's libstdc++ predates C++20, so each wheel links its own. Across architectures
+# auditwheel takes no --plat: it gives the oldest tag that fits, and 2_28 is added to that.
 define manylinux_wheel
 CXX=$(COMPILERS)/bin/$(1)-conda-linux-gnu-g++ LDFLAGS='-static-libstdc++ -static-libgcc' \
   tools/build_wheel.sh $(call conda_python,$*) $(1) build/manylinux-$(1)
-auditwheel repair --only-plat --plat manylinux_2_28_$(1) --wheel-dir dist \
-  build/manylinux-$(1)/wheel/*.whl
+cd build/manylinux-$(1)/wheel && auditwheel repair *.whl && \
+  wheel tags --remove --platform-tag +manylinux_2_28_$(1) wheelhouse/*.whl && \
+  mv wheelhouse/*.whl $(CURDIR)/dist
 endef
 
 wheel-x86_64-%: $(VENV)/has-release $(COMPILERS) $(call conda_python,%)
@@ -43,8 +45,10 @@ test-wheels: $(ORACLE)
 	tools/test_install.sh $(call conda_python,$(OLDEST)) $(CURDIR)/dist/*.tar.gz 'numpy>=2'
 	tools/test_install.sh $(call conda_python,$(NEWEST)) git+file://$(CURDIR)
 
+# As installed, they would write their own folder into each library's search path.
 $(COMPILERS):
 	$(conda_create) $@ $(foreach arch,64 aarch64,gxx_impl_linux-$(arch)=14 sysroot_linux-$(arch)=2.28)
+	sed -i 's|-rpath $@/lib||' $@/lib/gcc/*/*/specs
 
 .PRECIOUS: $(call conda_python,%)
 $(call conda_python,%):
