@@ -1,0 +1,45 @@
+# `make sanitize` and `make fuzz`. docs/safety.md says what they check.
+
+FUZZ_FLAGS ?= --cases 100000
+SANITIZED_TESTS ?= tests/test_corpus.py::test_outputs tests/ops
+
+SANITIZED := build/sanitize
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+TSAN_SOURCES := cpp/base/thread_pool.cc cpp/kernels/step.cc $(wildcard cpp/runtime/*.cc) \
+  tests/cpp/thread_pool_test.cc tests/cpp/program_test.cc
+
+# Python itself is not instrumented, so the runtime is preloaded, with the C++ library that it
+# intercepts. Python never frees everything, so leaks are left to gtest and the tests of memory.
+SANITIZED_PYTHON = PYTHONPATH=$(SANITIZED)/python \
+  LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0 \
+  UBSAN_OPTIONS=print_stacktrace=1 $(BIN)/python
+
+.PHONY: sanitize fuzz build-sanitized sanitize-threads
+
+sanitize: sanitize-threads build-sanitized $(VENV)/has-test $(ORACLE)
+	$(SANITIZED)/luci_tests --gtest_brief=1
+	$(SANITIZED_PYTHON) -m pytest --capture=sys -o pythonpath=. $(SANITIZED_TESTS) $(PYTEST_FLAGS)
+
+fuzz: build-sanitized $(VENV)/has-test
+	$(SANITIZED_PYTHON) -m tests.fuzz --findings build/findings $(FUZZ_FLAGS)
+
+# The extension goes into a copy of the package, so that the one in python/ stays fast.
+build-sanitized: $(VENV)/has-build
+	tools/install_gtest.sh build/gtest
+	$(BIN)/cmake -S . -B $(SANITIZED) --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
+	  -Dpybind11_DIR="$$($(BIN)/python -m pybind11 --cmakedir)" -DLUCI_TESTS=ON \
+	  -DGTest_ROOT=$(abspath build/gtest) -DCMAKE_BUILD_TYPE=Sanitize \
+	  -DCMAKE_CXX_FLAGS="-O1 -g1 -D_GLIBCXX_ASSERTIONS $(SANITIZERS)"
+	$(BIN)/cmake --build $(SANITIZED)
+	rm -rf $(SANITIZED)/python
+	cp -R python $(SANITIZED)/python
+	$(BIN)/cmake --install $(SANITIZED) --prefix $(SANITIZED)/python
+
+sanitize-threads:
+	tools/install_gtest.sh build/gtest
+	mkdir -p $(SANITIZED)
+	$(CXX) -std=c++20 -O1 -g1 -fsanitize=thread -Icpp -Ibuild/gtest/include $(TSAN_SOURCES) \
+	  -Lbuild/gtest/lib -Wl,-rpath,$(abspath build/gtest/lib) -lgtest_main -lgtest \
+	  -o $(SANITIZED)/thread_tests
+	TSAN_OPTIONS=halt_on_error=1:second_deadlock_stack=1 $(SANITIZED)/thread_tests --gtest_brief=1
