@@ -8,7 +8,7 @@ class LoadError(ModelError, ValueError):
 
 
 class NotSupportedError(UnsupportedError, ValueError, RuntimeError):
-    """TFLite raises ValueError for an unknown builtin operator, and RuntimeError for a custom one."""
+    """TFLite raises ValueError for an unknown builtin, and RuntimeError for a custom operator."""
 
 
 class RunError(ModelError, RuntimeError):
