@@ -11,6 +11,7 @@ import numpy as np
 from luci_interp.errors import ModelError, QuantizationError, UnsupportedError
 from luci_interp.formats import schema
 from luci_interp.formats.flatbuffer import Table
+from luci_interp.formats.sources import identify
 from luci_interp.ir.dtypes import Array, DType
 from luci_interp.ir.graph import Tensor
 from luci_interp.ir.sparsity import SparseDimension, Sparsity
@@ -78,7 +79,7 @@ def _decode(span: memoryview, dtype: DType) -> Array:
 def read_tensor(table: Table, name: str, buffers: Buffers, is_computed: bool) -> Tensor:
     """`is_computed` says that a node or the caller supplies the values."""
     slots = schema.Tensor
-    if table.number(slots.STORAGE, "B"):
+    if table.has(slots.STORAGE) and table.number(slots.STORAGE, _storage_format(table)):
         raise UnsupportedError("compressed data, or data in another file, is not supported")
     shape, signature = _read_shapes(table)
     quantization = table.table(slots.QUANTIZATION)
@@ -106,6 +107,10 @@ def read_tensor(table: Table, name: str, buffers: Buffers, is_computed: bool) ->
         _read_range(quantization) if quantization else None,
         None if stored_name == name.encode() else stored_name,
     )
+
+
+def _storage_format(table: Table) -> str:
+    return "B" if identify(table.file.data) == "circle" else "I"
 
 
 def _read_shapes(table: Table) -> tuple[tuple[int, ...], tuple[int, ...] | None]:

@@ -10,7 +10,7 @@ from luci_interp.formats import schema
 from luci_interp.formats.flatbuffer import FlatBuffer, Table
 from luci_interp.formats.read_operators import find_operators, read_code, read_operator
 from luci_interp.formats.read_tensors import Buffers, pick, read_tensor
-from luci_interp.formats.sources import Source, identify, read_source
+from luci_interp.formats.sources import Source, identify, read_source, unzipped
 from luci_interp.ir.graph import Graph, Module, Node, Signature, Tensor
 from luci_interp.ir.names import Names
 from luci_interp.ir.operator import Operator
@@ -21,7 +21,7 @@ def read_module(source: Source) -> Module:
     """Read a path or bytes. The Module shares no memory with a file or a mutable source."""
     data = read_source(source)
     try:
-        return _parse(data)
+        return _parse(unzipped(data))
     except LuciError as error:
         if isinstance(source, bytes | bytearray | memoryview):
             raise

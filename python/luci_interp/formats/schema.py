@@ -28,7 +28,7 @@ class Tensor:
     SHAPE, TYPE, BUFFER, NAME, QUANTIZATION, IS_VARIABLE, SPARSITY, SHAPE_SIGNATURE = range(8)
     HAS_RANK = 8
     STORAGE = 10
-    """circle's compression_type, and TFLite's external_buffer."""
+    """circle's compression_type, of one byte, and TFLite's external_buffer, of four."""
 
 
 class Operator:
