@@ -20,11 +20,11 @@ class FlatBuffer:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self._budget = _BUDGET_FLOOR + _BUDGET_PER_BYTE * len(data)
-        self._vtables: dict[int, tuple[int, ...]] = {}
+        self._vtables: dict[int, dict[int, int]] = {}
 
     @property
     def root(self) -> Table:
-        return Table(self, self.follow(0))
+        return Table(self, self.number("I", 0))
 
     def spend(self, cost: int) -> None:
         self._budget -= cost
@@ -34,44 +34,47 @@ class FlatBuffer:
                 f"would unfold to more than {_BUDGET_PER_BYTE} times as many"
             )
 
-    def _check(self, start: int, size: int) -> None:
-        if start < 0 or start + size > len(self.data):
-            raise ModelError(
-                f"the file is truncated or damaged: it has {len(self.data)} bytes, but refers to "
-                f"bytes {start} to {start + size}"
-            )
+    def outside(self, start: int, size: int) -> ModelError:
+        return ModelError(
+            f"the file is truncated or damaged: it has {len(self.data)} bytes, but refers to "
+            f"bytes {start} to {start + size}"
+        )
 
     def span(self, start: int, size: int) -> memoryview:
-        self._check(start, size)
+        if start < 0 or start + size > len(self.data):
+            raise self.outside(start, size)
         return memoryview(self.data)[start : start + size]
 
     def number(self, format: str, position: int) -> Any:
-        layout = _LAYOUTS[format]
-        self._check(position, layout.size)
-        return layout.unpack_from(self.data, position)[0]
+        return self.numbers(format, position, 1)[0]
 
     def numbers(self, format: str, start: int, count: int) -> tuple[Any, ...]:
-        size = count * _LAYOUTS[format].size
-        self._check(start, size)
+        layout = _LAYOUTS[format]
+        size = count * layout.size
+        if start < 0 or start + size > len(self.data):
+            raise self.outside(start, size)
         self.spend(size)
+        if count == 1:
+            return layout.unpack_from(self.data, start)
         return struct.unpack_from(f"<{count}{format}", self.data, start)
 
-    def follow(self, position: int) -> int:
-        offset: int = self.number("I", position)
-        return position + offset
-
-    def vtable(self, position: int) -> tuple[int, ...]:
-        """The offset of each field within its table, or 0 where the field is left out."""
+    def vtable(self, position: int) -> dict[int, int]:
+        """By slot, the offset within its table of each field that is not left out."""
         if position not in self._vtables:
             size = self.number("H", position)
             if size < 4 or size % 2:
                 raise ModelError(f"the file is damaged: byte {position} starts no field list")
-            self._vtables[position] = self.numbers("H", position + 4, size // 2 - 2)
+            offsets = self.numbers("H", position + 4, size // 2 - 2)
+            self._vtables[position] = {slot: at for slot, at in enumerate(offsets) if at}
         return self._vtables[position]
 
 
 class Table:
-    """A table, whose fields are read by slot. Vectors and strings that are left out are empty."""
+    """A table, whose fields are read by slot. Vectors and strings that are left out are empty.
+
+    Loading spends its time here, so `struct` is left to notice a read past the end. Positions
+    within a table only grow, and so are never negative.
+    """
 
     __slots__ = ("_position", "file", "offsets")
 
@@ -79,21 +82,30 @@ class Table:
         file.spend(_TABLE_COST)
         self.file = file
         self._position = position
-        self.offsets = file.vtable(position - file.number("i", position))
+        try:
+            self.offsets = file.vtable(position - _read_int32(file.data, position)[0])
+        except struct.error:
+            raise file.outside(position, 4) from None
 
     def has(self, slot: int) -> bool:
-        return slot < len(self.offsets) and self.offsets[slot] != 0
+        return slot in self.offsets
 
     def number(self, slot: int, format: str, default: Any = 0) -> Any:
-        if not self.has(slot):
+        if slot not in self.offsets:
             return default
-        return self.file.number(format, self._position + self.offsets[slot])
+        position = self._position + self.offsets[slot]
+        try:
+            return _LAYOUTS[format].unpack_from(self.file.data, position)[0]
+        except struct.error:
+            raise self.file.outside(position, _LAYOUTS[format].size) from None
 
     def table(self, slot: int) -> Table | None:
-        return Table(self.file, self._target(slot)) if self.has(slot) else None
+        if slot not in self.offsets:
+            return None
+        return Table(self.file, self._position + self.offsets[slot] + self.number(slot, "I"))
 
     def numbers(self, slot: int, format: str) -> tuple[Any, ...]:
-        return self.file.numbers(format, *self._vector(slot)) if self.has(slot) else ()
+        return self.file.numbers(format, *self._vector(slot)) if slot in self.offsets else ()
 
     def tables(self, slot: int) -> list[Table]:
         start, count = self._vector(slot)
@@ -107,19 +119,20 @@ class Table:
     def string(self, slot: int) -> bytes:
         span = self.span(slot)
         self.file.spend(len(span))
-        return bytes(span)
+        return span.tobytes()
 
     def text(self, slot: int) -> str:
         return self.string(slot).decode(errors="replace")
 
-    def _target(self, slot: int) -> int:
-        return self.file.follow(self._position + self.offsets[slot])
-
     def _vector(self, slot: int) -> tuple[int, int]:
-        if not self.has(slot):
+        if slot not in self.offsets:
             return 0, 0
-        position = self._target(slot)
-        return position + 4, self.file.number("I", position)
+        data, position = self.file.data, self._position + self.offsets[slot]
+        try:
+            position += _read_uint32(data, position)[0]
+            return position + 4, _read_uint32(data, position)[0]
+        except struct.error:
+            raise self.file.outside(position, 4) from None
 
 
 def read_flex_map(data: bytes) -> dict[str, int | float | None]:
@@ -154,6 +167,7 @@ def read_flex_map(data: bytes) -> dict[str, int | float | None]:
 
 
 _LAYOUTS = {format: struct.Struct("<" + format) for format in "?bBhHiIqQfd"}
+_read_int32, _read_uint32 = _LAYOUTS["i"].unpack_from, _LAYOUTS["I"].unpack_from
 
 _FLEX_INT, _FLEX_UINT, _FLEX_FLOAT, _FLEX_MAP, _FLEX_BOOL = 1, 2, 3, 9, 26
 _FLEX_FORMATS = {

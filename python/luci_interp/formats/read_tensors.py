@@ -20,6 +20,7 @@ from luci_interp.ir.type_info import TypeInfo
 T = TypeVar("T")
 
 _MAX_RANK = 32  # NumPy 1's limit.
+_PLAIN_TYPES = {dtype: TypeInfo(dtype) for dtype in DType}
 
 
 def pick(items: Sequence[T], index: int, what: str) -> T:
@@ -76,7 +77,9 @@ def _decode(span: memoryview, dtype: DType) -> Array:
     return values
 
 
-def read_tensor(table: Table, name: str, buffers: Buffers, is_computed: bool) -> Tensor:
+def read_tensor(
+    table: Table, name: str, stored_name: bytes, buffers: Buffers, is_computed: bool
+) -> Tensor:
     """`is_computed` says that a node or the caller supplies the values."""
     slots = schema.Tensor
     if table.has(slots.STORAGE) and table.number(slots.STORAGE, _storage_format(table)):
@@ -96,7 +99,6 @@ def read_tensor(table: Table, name: str, buffers: Buffers, is_computed: bool) ->
         if (data != type.zero_point).any():
             raise UnsupportedError("a variable that does not start at zero is not supported")
         data = None
-    stored_name = table.string(slots.NAME)
     return Tensor(
         name,
         shape,
@@ -138,13 +140,12 @@ def _read_type(
     # Old converters leave scales on float tensors, and zero points on those that have no scale.
     scales = quantization.numbers(slots.SCALE, "f") if quantization and dtype.is_integer else ()
     if quantization is None or scales in ((), (0,)):
-        return TypeInfo(dtype, sparsity=sparsity)
+        return TypeInfo(dtype, sparsity=sparsity) if sparsity else _PLAIN_TYPES[dtype]
     points = quantization.numbers(slots.ZERO_POINT, "q")
     # Converters gave biases the quantized_dimension of their weights.
     axis = 0 if len(shape) == 1 else quantization.number(slots.QUANTIZED_DIMENSION, "i")
     try:
-        zero_point = points[0] if len(set(points)) == 1 else points or None
-        type = TypeInfo._with_dead_channels(dtype, scales, zero_point, axis, sparsity)
+        type = TypeInfo._from_file(dtype, scales, points, axis, sparsity)
         type._check_shape(shape)
     except QuantizationError as error:
         raise ModelError(str(error)) from None

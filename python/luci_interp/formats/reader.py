@@ -64,8 +64,11 @@ def _read_graphs(root: Table, buffers: Buffers) -> tuple[Graph, ...]:
         for table in tables
     ]
     classes = find_operators(code for graph in nodes for code, _ in graph)
-    tensors = [table.tables(schema.SubGraph.TENSORS) for table in tables]
-    names = Names(tensor.text(schema.Tensor.NAME) for graph in tensors for tensor in graph)
+    tensors = [
+        [(t.string(schema.Tensor.NAME), t) for t in table.tables(schema.SubGraph.TENSORS)]
+        for table in tables
+    ]
+    names = Names(name.decode(errors="replace") for graph in tensors for name, _ in graph)
     return tuple(
         _read_graph(table, tensors[i], [(classes[c], node) for c, node in nodes[i]], names, buffers)
         for i, table in enumerate(tables)
@@ -74,7 +77,7 @@ def _read_graphs(root: Table, buffers: Buffers) -> tuple[Graph, ...]:
 
 def _read_graph(
     table: Table,
-    tensor_tables: Sequence[Table],
+    tensor_tables: Sequence[tuple[bytes, Table]],
     node_tables: Sequence[tuple[type[Operator], Table]],
     names: Names,
     buffers: Buffers,
@@ -85,11 +88,11 @@ def _read_graph(
         computed.update(node.numbers(schema.Operator.OUTPUTS, "i"))
         computed.update(node.numbers(schema.Operator.INTERMEDIATES, "i"))
     tensors = []
-    for index, tensor in enumerate(tensor_tables):
-        stored = tensor.text(schema.Tensor.NAME)
-        name = names.claim(stored) if stored else names.invent(f"tensor_{index}")
+    for index, (stored, tensor) in enumerate(tensor_tables):
+        text = stored.decode(errors="replace")
+        name = names.claim(text) if text else names.invent(f"tensor_{index}")
         try:
-            tensors.append(read_tensor(tensor, name, buffers, index in computed))
+            tensors.append(read_tensor(tensor, name, stored, buffers, index in computed))
         except LuciError as error:
             raise located(error, f"tensor {name!r}") from None
     nodes = []

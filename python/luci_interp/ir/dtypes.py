@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,28 +48,25 @@ class DType(str, enum.Enum):
         except (TypeError, ValueError):
             raise UnsupportedError(f"dtype {dtype!r} is not one of {', '.join(cls)}") from None
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         """The dtype of arrays that hold it. In memory a 4-bit value takes a whole byte."""
-        return _NUMPY[self]
+        return np.dtype(self._value_.replace("int4", "int8"))
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self.numpy.kind == "f"
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.numpy.kind in "iu"
 
-    @property
+    @cached_property
     def bits(self) -> int:
         return 4 if self in (DType.INT4, DType.UINT4) else 8 * self.numpy.itemsize
 
-    @property
+    @cached_property
     def limits(self) -> tuple[int, int]:
         """The lowest and highest value of an integer type."""
         lowest = -(1 << (self.bits - 1)) if self.numpy.kind == "i" else 0
         return lowest, lowest + (1 << self.bits) - 1
-
-
-_NUMPY = {dtype: np.dtype(dtype.value.replace("int4", "int8")) for dtype in DType}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -53,6 +54,27 @@ class TypeInfo:
         """Like the constructor, but keeps the zero scales that files give to unused channels."""
         self = cls.__new__(cls)
         self._assign(dtype, scale, zero_point, axis, sparsity)
+        return self
+
+    @classmethod
+    def _from_file(
+        cls,
+        dtype: DType,
+        scales: tuple[float, ...],
+        points: tuple[int, ...],
+        axis: int,
+        sparsity: Sparsity | None,
+    ) -> TypeInfo:
+        """Like `_with_dead_channels` for float32 scales, but quick for the usual, valid ones."""
+        is_uniform = bool(points) and points.count(points[0]) == len(points)
+        lowest, highest = dtype.limits
+        is_usual = is_uniform and lowest <= points[0] <= highest
+        if not (is_usual and min(scales) > 0 and math.isfinite(sum(scales))):
+            zero_point = points[0] if is_uniform else points or None
+            return cls._with_dead_channels(dtype, scales, zero_point, axis, sparsity)
+        self = cls.__new__(cls)
+        self._dtype, self._scales, self._zero_points = dtype, scales, points[:1] * len(scales)
+        self._axis, self._sparsity = axis if len(scales) > 1 else None, sparsity
         return self
 
     def _assign(
