@@ -2,26 +2,72 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from luci_interp.errors import ModelError
-from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, Types
-from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
 from luci_interp.ir.rules import Rule, Scale
-from luci_interp.ir.shapes import Shape, normalize_axis
+from luci_interp.ir.shapes import (
+    Shape,
+    normalize_axis,
+    product,
+)
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
+from luci_interp.ops.moving import (
+    EVERY_SCHEME,
+    Rearrangement,
+    axis_of,
+    sizes_of,
+)
 
 
-class Squeeze(Operator, name="SQUEEZE", code=43, table=30):
+class _Reshaping(Rearrangement):
+    def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
+        return inputs[0].reshape(shape)
+
+
+class Reshape(_Reshaping, name="RESHAPE", code=22, table=17):
+    """The same values in another shape, where one size may be -1 for "the rest"."""
+
+    new_shape: tuple[int, ...] | None = option(0, "ints", default=None)
+
+    operands = "input, shape?!"
+    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        given = inputs.get(1)
+        if given is None or (self.new_shape is not None and given.rank != 1):
+            # Old files write a scalar's shape as [0].
+            sizes = [] if self.new_shape in (None, (0,)) else list(self.new_shape or ())
+        elif given.known_value is None:
+            return [sizes_of(given)]
+        else:
+            sizes = given.integers()
+        if sizes.count(-1) > 1 or min(sizes, default=0) < -1:
+            raise ModelError(f"the shape {sizes} may hold one -1, and no other negative number")
+        source = inputs[0].known_shape
+        if source is None or (count := product(source)) is None:
+            return [tuple(None if size == -1 else size for size in sizes)]
+        if 0 in sizes:
+            # The other axes still decide the free one.
+            rest = (product(filter(None, source)) or 0) // abs(math.prod(filter(None, sizes)))
+        else:
+            rest = count // abs(math.prod(sizes))
+        shape = tuple(rest if size == -1 else size for size in sizes)
+        if math.prod(shape) != count:
+            raise ModelError(f"the {count} values of shape {source} do not fit {tuple(sizes)}")
+        return [shape]
+
+
+class Squeeze(_Reshaping, name="SQUEEZE", code=43, table=30):
     """Drops the given axes, or every axis of size 1."""
 
     squeeze_dims: tuple[int, ...] | None = option(0, "ints", default=None)
 
     types = Types("T -> T", T=ANY)
-    rule = Rule(Scale.KEPT)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         shape = inputs[0].shape
@@ -32,5 +78,15 @@ class Squeeze(Operator, name="SQUEEZE", code=43, table=30):
             raise ModelError(f"axes {self.squeeze_dims} of shape {shape} must have size 1")
         return [tuple(size for axis, size in enumerate(shape) if axis not in axes)]
 
-    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
-        emit.copy(inputs[0].reshape(outputs[0].shape), outputs[0])
+
+class ExpandDims(_Reshaping, name="EXPAND_DIMS", code=70, table=52):
+    """Inserts an axis of size 1."""
+
+    operands = "input, axis!"
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        shape = inputs[0].shape
+        if inputs[1].known_value is None:
+            return [(None,) * (len(shape) + 1)]
+        axis = axis_of(inputs[1], len(shape) + 1)
+        return [(*shape[:axis], 1, *shape[axis:])]

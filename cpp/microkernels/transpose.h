@@ -1,0 +1,130 @@
+// The transposing copy. Only copy.cc includes this.
+#pragma once
+
+#include "microkernels/copy.h"
+#include "microkernels/shuffle.h"
+
+namespace luci::LUCI_ISA {
+
+// Interleaves the low or high halves of each 16-byte block, as one instruction does on every ISA.
+template <int kSide, int kCount, int kHalf>
+constexpr int zip_source(int lane) {
+  return lane / kSide * kSide + lane % kSide / 2 + kHalf * kSide / 2 + lane % 2 * kCount;
+}
+
+// Reads 16 bytes from each of kBytes / sizeof(T) source lines, and writes kBytes to each of the
+// first `lines` target lines.
+template <class T, int kBytes>
+LUCI_INLINE void transpose_tile(const uint8_t* source, int64_t source_stride, uint8_t* target,
+                                int64_t target_stride, int64_t lines) {
+  using V = Vector<T, kBytes>;
+  constexpr int kSide = 16 / sizeof(T), kCount = kBytes / sizeof(T);
+  V tile[kSide];
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i, source += source_stride) {
+    if constexpr (kBytes == 16) {
+      tile[i] = simd::load<V>(source);
+    } else {
+      tile[i] = V(simd::load_blocks(source, kSide * source_stride));
+    }
+  }
+#pragma GCC unroll 4
+  for (int round = 1; round < kSide; round *= 2) {
+    V next[kSide];
+#pragma GCC unroll 8
+    for (int i = 0; i < kSide / 2; ++i) {
+      next[2 * i] = shuffle<zip_source<kSide, kCount, 0>>(tile[i], tile[i + kSide / 2]);
+      next[2 * i + 1] = shuffle<zip_source<kSide, kCount, 1>>(tile[i], tile[i + kSide / 2]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kSide; ++i) tile[i] = next[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i, target += target_stride) {
+    if (i < lines) simd::store(target, tile[i]);
+  }
+}
+
+// Tiles at an edge move back and overlap their neighbours. With fewer rows than a tile has, it
+// reads on past each source column.
+template <class T, int kBytes>
+void transpose_tiles(const uint8_t* source, uint8_t* target, const Plane& plane) {
+  constexpr int64_t kSide = 16 / sizeof(T), kCount = kBytes / sizeof(T);
+  // A band uses whole cache lines of the source while they are still in the cache.
+  constexpr int64_t kBand = 64 / sizeof(T);
+  const int64_t rows = plane.rows.size, columns = plane.columns.size;
+  const int64_t from = plane.columns.source_stride, to = plane.rows.target_stride;
+  const int64_t lines = simd::min(rows, kSide);
+  for (int64_t band = 0; band < rows; band += kBand) {
+    for (int64_t j = 0; j < columns; j += kCount) {
+      const int64_t column = simd::min(j, columns - kCount);
+      for (int64_t i = band; i < simd::min(rows, band + kBand); i += kSide) {
+        const int64_t row = simd::min(i, rows - lines);
+        transpose_tile<T, kBytes>(source + column * from + row * sizeof(T), from,
+                                  target + row * to + column * sizeof(T), to, lines);
+      }
+    }
+  }
+}
+
+// Compilers turn these two into their ISA's structure loads and stores, or into shuffles.
+template <class T, int kWays>
+void interleave(const T* __restrict source, int64_t stride, T* __restrict target, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    for (int k = 0; k < kWays; ++k) target[i * kWays + k] = source[k * stride + i];
+  }
+}
+
+template <class T, int kWays>
+void deinterleave(const T* __restrict source, T* target, int64_t stride, int64_t count) {
+#pragma GCC ivdep
+  for (int64_t i = 0; i < count; ++i) {
+    for (int k = 0; k < kWays; ++k) target[k * stride + i] = source[i * kWays + k];
+  }
+}
+
+// Pixels of kWays channels to planes or back. Returns false for any other plane.
+template <class T, int kWays>
+bool transpose_pixels(const uint8_t* source, uint8_t* target, const Plane& plane) {
+  constexpr int64_t kSize = sizeof(T);
+  const int64_t from = plane.columns.source_stride, to = plane.rows.target_stride;
+  const T* x = reinterpret_cast<const T*>(source);
+  T* y = reinterpret_cast<T*>(target);
+  if (plane.columns.size == kWays && to == kWays * kSize) {
+    interleave<T, kWays>(x, from / kSize, y, plane.rows.size);
+    return true;
+  }
+  if (plane.rows.size == kWays && from == kWays * kSize) {
+    deinterleave<T, kWays>(x, y, to / kSize, plane.columns.size);
+    return true;
+  }
+  return false;
+}
+
+// Returns how many columns it has copied, from the first on.
+template <class T>
+int64_t transpose_columns(const uint8_t* source, uint8_t* target, Plane plane) {
+  constexpr int64_t kSide = 16 / sizeof(T);
+  int64_t& columns = plane.columns.size;
+  if constexpr (kSide > 2) {
+    if (transpose_pixels<T, 2>(source, target, plane)) return columns;
+    if (transpose_pixels<T, 3>(source, target, plane)) return columns;
+  }
+  if constexpr (kSide > 4) {
+    if (transpose_pixels<T, 4>(source, target, plane)) return columns;
+  }
+  if (plane.rows.size < kSide) {
+    // Reading on is safe only into later columns, and only if no other data lies between them.
+    if (plane.columns.source_stride != plane.rows.size * plane.item_bytes) return 0;
+    columns -= (kSide - 1) / plane.rows.size;
+  }
+  if (columns < kSide) return 0;
+  if (columns * plane.item_bytes >= kVectorBytes) {
+    transpose_tiles<T, kVectorBytes>(source, target, plane);
+  } else {
+    transpose_tiles<T, 16>(source, target, plane);
+  }
+  return columns;
+}
+
+}  // namespace luci::LUCI_ISA

@@ -1,0 +1,229 @@
+"""Operators that take a part of a tensor, or cut it into parts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from luci_interp.errors import ModelError
+from luci_interp.ir.emitter import Emitter
+from luci_interp.ir.legal_types import ANY, INDEX, Types
+from luci_interp.ir.operator import Operator
+from luci_interp.ir.options import option
+from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.shapes import (
+    Dim,
+    Shape,
+    merge,
+    normalize_axis,
+    product,
+)
+from luci_interp.ir.spec import Operands, Spec
+from luci_interp.ir.view import View
+from luci_interp.ops.moving import (
+    EVERY_SCHEME,
+    Rearrangement,
+    axis_of,
+    length_of,
+    move,
+)
+
+
+class Slice(Rearrangement, name="SLICE", code=65, table=48):
+    """size[i] entries of each axis i from begin[i] on. A size of -1 takes the rest."""
+
+    operands = "input, begin!, size!"
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        shape = inputs[0].shape
+        begins, sizes = (_entries(inputs[i], len(shape)) for i in (1, 2))
+        result: list[Dim] = []
+        for extent, begin, size in zip(shape, begins, sizes, strict=True):
+            end = (begin or 0) + max(size or 0, 0)
+            if (begin or 0) < 0 or (size or 0) < -1 or (extent is not None and end > extent):
+                raise ModelError(f"a slice of size {sizes} at {begins} leaves the shape {shape}")
+            rest = None if extent is None or begin is None else extent - begin
+            result.append(rest if size == -1 else size)
+        return [tuple(result)]
+
+    def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
+        x = inputs[0]
+        for axis, begin in enumerate(inputs[1].integers()):
+            x = x.slice(axis, begin, shape[axis])
+        return x
+
+
+def _entries(operand: Spec, rank: int) -> Sequence[Dim]:
+    if operand.known_value is None:
+        return [None] * rank
+    merge(operand.value.size, rank, "the lengths of begin and size, and the input's rank,")
+    return operand.integers()
+
+
+class _Cut(NamedTuple):
+    """What a strided slice takes from one axis."""
+
+    start: int
+    size: Dim
+    step: int = 1
+
+
+class StridedSlice(Rearrangement, name="STRIDED_SLICE", code=45, table=32):
+    """Slices as NumPy's indexing does. Bit i of each mask concerns entry i of the vectors."""
+
+    begin_mask: int = option(0, "int32", default=0)
+    end_mask: int = option(1, "int32", default=0)
+    ellipsis_mask: int = option(2, "int32", default=0)
+    new_axis_mask: int = option(3, "int32", default=0)
+    shrink_axis_mask: int = option(4, "int32", default=0)
+    offset: bool = option(5, "bool", default=False)
+
+    operands = "input, begin!, end!, strides!"
+    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        return [self._plan(inputs)[1]]
+
+    def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
+        x = inputs[0]
+        for axis, (start, size, step) in enumerate(self._plan(inputs)[0]):
+            x = x.slice(axis, start, size or 0, 1 if size == 1 else step)
+        return x
+
+    def _plan(self, inputs: Operands[Spec]) -> tuple[list[_Cut], Shape]:
+        """A cut for each axis of the input, and the result's shape."""
+        shape, count = inputs[0].shape, length_of(inputs[1])
+        for vector in (inputs[2], inputs[3]):
+            merge(product(vector.shape), count, "the lengths of begin, end and strides")
+        ellipses = [i for i in range(count) if self.ellipsis_mask >> i & 1]
+        named = [i for i in range(count) if not (self.ellipsis_mask | self.new_axis_mask) >> i & 1]
+        if len(ellipses) > 1 or len(named) > len(shape):
+            raise ModelError(
+                f"{len(named)} ranges and {len(ellipses)} ellipses do not fit the shape {shape}"
+            )
+        cuts: list[_Cut] = []
+        result: list[Dim] = []
+        # Without an ellipsis, one is implied at the end.
+        for i in range(count + (not ellipses)):
+            if i == count or i in ellipses:
+                whole = shape[len(cuts) :][: len(shape) - len(named)]
+                cuts += [_Cut(0, size) for size in whole]
+                result += whole
+            elif i not in named:
+                result.append(1)
+            else:
+                cuts.append(self._cut(inputs, i, shape[len(cuts)]))
+                if not self.shrink_axis_mask >> i & 1:
+                    result.append(cuts[-1].size)
+        return cuts, tuple(result)
+
+    def _cut(self, inputs: Operands[Spec], i: int, extent: Dim) -> _Cut:
+        if extent is None or any(inputs[k].known_value is None for k in (1, 2, 3)):
+            return _Cut(0, None)
+        begin, end, step = (inputs[k].integers()[i] for k in (1, 2, 3))
+        if step == 0:
+            raise ModelError(f"the strides {inputs[3].integers()} must not hold a zero")
+        is_open = self.begin_mask >> i & 1
+        start = slice(None if is_open else begin, None, step).indices(extent)[0]
+        if self.shrink_axis_mask >> i & 1:
+            if not (extent if is_open else -extent <= begin < extent):
+                raise ModelError(f"index {begin} is out of range for an axis of size {extent}")
+            return _Cut(start, 1)
+        last = None if self.end_mask >> i & 1 else end + start * self.offset
+        stop = slice(None, last, step).indices(extent)[1]
+        return _Cut(start, len(range(start, stop, step)), step)
+
+
+def _split(emit: Emitter, x: View, axis: Spec, parts: Sequence[View]) -> None:
+    along, start = axis_of(axis, x.rank), 0
+    for part in parts:
+        move(emit, x.slice(along, start, part.shape[along]), part)
+        start += part.shape[along]
+
+
+def _positive(count: int, name: str) -> int:
+    if count < 1:
+        raise ModelError(f"{name} is {count}, but must be at least 1")
+    return count
+
+
+class Split(Operator, name="SPLIT", code=49, table=35):
+    """Cuts the input into parts of equal size along an axis."""
+
+    num_splits: int = option(0, "int32")
+
+    operands = "axis!, input"
+    types = Types(f"{INDEX}, T -> T", T=ANY)
+    rule = Rule(Scale.MOVED, EVERY_SCHEME, data=1)
+
+    def result_count(self, inputs: Operands[Spec]) -> int:
+        return _positive(self.num_splits, "num_splits")
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        shape = inputs[1].shape
+        if inputs[0].known_value is None:
+            return [(None,) * len(shape)] * self.num_splits
+        axis = axis_of(inputs[0], len(shape))
+        size = shape[axis]
+        if size and size % self.num_splits:
+            raise ModelError(f"axis {axis} of {shape} does not split into {self.num_splits} parts")
+        part = size and size // self.num_splits
+        return [(*shape[:axis], part, *shape[axis + 1 :])] * self.num_splits
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        _split(emit, inputs[1], inputs[0], outputs)
+
+
+class SplitV(Operator, name="SPLIT_V", code=102, table=79):
+    """Cuts the input into parts of the given sizes along an axis. One may be -1 for "the rest"."""
+
+    num_splits: int = option(0, "int32")
+
+    operands = "input, size_splits!, axis!"
+    types = Types(f"T, {INDEX} -> T", T=ANY)
+    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+
+    def result_count(self, inputs: Operands[Spec]) -> int:
+        return _positive(self.num_splits, "num_splits")
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        shape = inputs[0].shape
+        if inputs[2].known_value is None:
+            return [(None,) * len(shape)] * self.num_splits
+        axis = axis_of(inputs[2], len(shape))
+        sizes: Sequence[Dim] = [None] * self.num_splits
+        if inputs[1].known_value is not None:
+            given, extent = inputs[1].integers(), shape[axis]
+            merge(len(given), self.num_splits, "the number of sizes and num_splits")
+            free = given.count(-1)
+            rest = None if extent is None else extent - sum(given) - free
+            if free > 1 or min(given) < -1 or (rest and (rest < 0 or not free)):
+                raise ModelError(f"axis {axis} of {shape} does not split into sizes {given}")
+            sizes = [rest if size == -1 else size for size in given]
+        return [(*shape[:axis], size, *shape[axis + 1 :]) for size in sizes]
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        _split(emit, inputs[0], inputs[2], outputs)
+
+
+class Unpack(Operator, name="UNPACK", code=88, table=64):
+    """Each of the `num` entries of an axis as a tensor of its own."""
+
+    num: int = option(0, "int32")
+    axis: int = option(1, "int32", default=0)
+
+    types = Types("T -> T", T=ANY)
+    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+
+    def result_count(self, inputs: Operands[Spec]) -> int:
+        return _positive(self.num, "num")
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        shape = inputs[0].shape
+        axis = normalize_axis(self.axis, len(shape))
+        merge(self.num, shape[axis], f"num and the size of axis {axis}")
+        return [(*shape[:axis], *shape[axis + 1 :])] * self.num
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        for index, y in enumerate(outputs):
+            move(emit, inputs[0].select(self.axis % inputs[0].rank, index), y)
