@@ -20,7 +20,6 @@ from luci_interp.ir.shapes import (
 from luci_interp.ir.spec import Operands, Spec, Unknown
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import emit_convert
 
 EVERY_SCHEME = ("int8", "uint8", "int16")
 """For `Rule.tflite`."""
@@ -44,6 +43,8 @@ def rescales(source: TypeInfo, target: TypeInfo) -> bool:
 def move(emit: Emitter, source: View, target: View) -> None:
     """Copy real values between views with any strides, broadcasting `source`."""
     if rescales(source.type, target.type):
+        from luci_interp.ops.conversion import emit_convert
+
         emit_convert(emit, source.broadcast_to(target.shape), target)
     else:
         emit.copy(source, target)
@@ -55,7 +56,7 @@ def staged(emit: Emitter, type: TypeInfo, result: View) -> Iterator[View]:
     if rescales(type, result.type):
         stage = emit.temporary(result.shape, type)
         yield stage
-        emit_convert(emit, stage, result)
+        move(emit, stage, result)
     else:
         yield result
 

@@ -183,5 +183,5 @@ class ReduceAll(_Extreme, name="REDUCE_ALL", code=140, table=27):
 def _require_one_scale(x: View, y: View) -> None:
     if rescales(x.type, y.type) or x.type.zero_point or x.type.axis is not None:
         raise UnsupportedError(
-            f"{x.dtype} values need one scale throughout and no zero point, not {x.type} and {y.type}"
+            f"{x.dtype} needs one scale and no zero point, not {x.type} and {y.type}"
         )
