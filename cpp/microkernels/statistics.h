@@ -1,0 +1,25 @@
+// Statistics of float data, for calibration.
+#pragma once
+
+#include <cstdint>
+
+namespace luci {
+
+// A histogram has the same bins for all data, so counts add up in any order. A value's bin is its
+// sign, its exponent and the top bits of its fraction: positive values first, by magnitude.
+inline constexpr int kHistogramLowestExponent = -32;
+inline constexpr int kHistogramOctaves = 64;
+inline constexpr int kHistogramFractionBits = 6;
+inline constexpr int kHistogramBins = 2 * kHistogramOctaves << kHistogramFractionBits;
+// Values that have no bin are counted in these. One bin for all the zeros of a rectified tensor
+// would make each increment wait for the last.
+inline constexpr int kHistogramSpareBins = 16;
+
+struct StatisticsKernels {
+  // Writes the least and the greatest value. Returns false, and anything, if a value is NaN.
+  bool (*extremes)(const float* x, int64_t count, float* least, float* greatest);
+  // Counts the values above `floor`.
+  void (*histogram)(const float* x, int64_t count, float floor, int64_t* bins);
+};
+
+}  // namespace luci

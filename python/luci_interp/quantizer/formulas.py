@@ -1,0 +1,159 @@
+"""From ranges to scales and zero points, and from real constants to stored ones.
+
+The roundings are ONE's. TFLite's schemes use the same formulas, with a lower least scale.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from luci_interp.ir.dtypes import Array, DType
+from luci_interp.ir.graph import Tensor
+from luci_interp.ir.rules import Scale
+from luci_interp.ir.sparsity import densify
+from luci_interp.ir.type_info import TypeInfo
+from luci_interp.quantizer.editing import Range
+from luci_interp.quantizer.masks import SENTINEL
+
+_ONE_LEAST_SCALES = {DType.UINT8: 1e-5, DType.INT8: 1e-5, DType.INT16: 1e-8}
+# The product of two such scales, which a bias has, is still a normal float32.
+_TFLITE_LEAST_SCALE = 1e-12
+
+# Scale and zero point in uint8, and the scale in int16 if it is fixed.
+_FIXED = {
+    Scale.LOGISTIC: (1 / 256, 0, 1 / 32768),
+    Scale.TANH: (2 / 256, 128, 1 / 32768),
+    Scale.SOFTMAX: (1 / 256, 0, 1 / 32768),
+    Scale.LOG_SOFTMAX: (16 / 256, 255, None),
+    Scale.L2_NORM: (1 / 128, 128, 1 / 32768),
+}
+
+
+def round_away(values: Array) -> Array:
+    """To the nearest integer with ties away from zero, as float64."""
+    values = np.asarray(values, np.float64)
+    rounded: Array = np.trunc(values + np.copysign(0.5, values))
+    return rounded
+
+
+def least_scale(dtype: DType, is_tflite: bool) -> float:
+    return _TFLITE_LEAST_SCALE if is_tflite else _ONE_LEAST_SCALES[dtype]
+
+
+def activation_type(bounds: Range, dtype: DType, is_tflite: bool) -> TypeInfo:
+    """The type that covers `bounds` and zero: symmetric in int16, asymmetric in 8 bits."""
+    low, high = (np.array(bound, np.float32) for bound in bounds)
+    least = least_scale(dtype, is_tflite)
+    if dtype is DType.INT16:
+        return TypeInfo(dtype, _symmetric_scale(low, high, dtype, least), 0)
+    scale, offset = _asymmetric_grid(low, high, least)
+    return TypeInfo(dtype, scale, int(offset) + dtype.limits[0])
+
+
+def fixed_type(kind: Scale | None, present: TypeInfo, is_tflite: bool) -> TypeInfo:
+    """What a result of this kind must have in place of `present`, the type from its range."""
+    dtype = present.dtype
+    if kind is Scale.INTEGER:
+        return present.replace(scale=max(1.0, float(round_away(np.array(present.scale)))))
+    if kind not in _FIXED:
+        return present
+    scale, offset, wide_scale = _FIXED[kind]
+    if kind is Scale.SOFTMAX and not is_tflite:
+        scale, wide_scale = 1 / 255, 1 / 32767
+    if dtype is DType.INT16:
+        return TypeInfo(dtype, wide_scale, 0) if wide_scale else present
+    return TypeInfo(dtype, scale, offset + dtype.limits[0])
+
+
+def quantize_values(
+    values: Array,
+    dtype: DType,
+    least: float | Array,
+    *,
+    symmetric: bool,
+    axis: int | None = None,
+    bounds: Range | None = None,
+) -> tuple[Array, TypeInfo]:
+    """Quantize a constant by `bounds`, or by its own range in all or in each channel.
+
+    `least` is the least scale: one, or one for each channel.
+    """
+    others = tuple(i for i in range(values.ndim) if axis is None or i != axis % values.ndim)
+    low: Array = values.min(others, keepdims=True, initial=0)
+    high: Array = values.max(others, keepdims=True, initial=0)
+    if bounds:
+        low, high = np.full_like(low, bounds[0]), np.full_like(high, bounds[1])
+    if isinstance(least, np.ndarray):
+        least = float(least.max()) if axis is None else least.reshape(low.shape)
+    lowest, highest = dtype.limits
+    if symmetric:
+        scale = _symmetric_scale(low, high, dtype, least)
+        zero, lowest = np.zeros(scale.shape), -highest
+        top = np.float32(highest) * scale
+        stored = round_away(np.clip(values, -top, top) * (np.float32(1) / scale))
+    else:
+        scale, offset = _asymmetric_grid(low, high, least)
+        bottom, top = (np.float32(steps * scale) for steps in (-offset, 255 - offset))
+        inverse = np.float32(1) / np.float32(scale)
+        stored = round_away((np.clip(values, bottom, top) - bottom) * inverse) + lowest
+        zero = offset + lowest
+    type = TypeInfo(dtype, scale.reshape(-1), zero.reshape(-1).astype(np.int64), axis=axis)
+    return _saturated(stored, values, lowest, dtype), type
+
+
+def quantize_as_signs(values: Array, dtype: DType) -> tuple[Array, TypeInfo]:
+    """ONE's exact form of a vector along the last axis: signs, with the magnitudes as scales."""
+    flat = values.reshape(-1)
+    is_zero = np.abs(flat) < _TFLITE_LEAST_SCALE
+    signs = np.where(is_zero, 0, np.sign(flat)).astype(np.int64)
+    zero = (signs < 0).astype(np.int64) * (dtype is DType.UINT8)
+    type = TypeInfo(dtype, np.where(is_zero, 1, np.abs(flat)), zero, axis=values.ndim - 1)
+    return (signs + zero).reshape(values.shape), type
+
+
+def encode(values: Array, type: TypeInfo) -> Array:
+    """Store a constant in a given per-tensor type."""
+    lowest = -32767 if type.dtype is DType.INT16 else type.dtype.limits[0]
+    inverse = np.float32(1) / np.float32(type.scale)
+    stored = round_away(values.astype(np.float64) * float(inverse)) + type.zero_point
+    return _saturated(stored, values, lowest, type.dtype)
+
+
+def encode_bias(values: Array, scales: Array, dtype: DType) -> tuple[Array, TypeInfo]:
+    scales = scales.astype(np.float32)
+    stored = round_away(values.reshape(-1) * (np.float32(1) / scales))
+    # The largest float64 values that the casts take.
+    limit = float(dtype.limits[1] if dtype is DType.INT32 else 2**62)
+    type = TypeInfo(dtype, scales, 0, axis=max(values.ndim - 1, 0))
+    return np.clip(stored, -limit, limit).reshape(values.shape), type
+
+
+def decode(tensor: Tensor) -> Array:
+    """The real values of a constant, as float32."""
+    type = tensor.type
+    stored = densify(tensor) if type.sparsity else tensor.data
+    assert stored is not None
+    if not type.is_quantized:
+        return stored.astype(np.float32, copy=False)
+    shape = [1] * stored.ndim
+    if type.axis is not None:
+        shape[type.axis] = -1
+    steps = stored.astype(np.float64) - np.reshape(type.zero_points, shape)
+    return np.asarray(steps * np.reshape(type.scales, shape), np.float32)
+
+
+def _symmetric_scale(low: Array, high: Array, dtype: DType, least: float | Array) -> Array:
+    reach = np.maximum(np.maximum(-low, high), 0).astype(np.float64)
+    return np.asarray(np.maximum(reach / dtype.limits[1], least), np.float32)
+
+
+def _asymmetric_grid(low: Array, high: Array, least: float | Array) -> tuple[Array, Array]:
+    """The scale, still in float64, and the number of steps from the lowest integer to zero."""
+    below, above = -np.minimum(low, 0).astype(np.float64), np.maximum(high, 0).astype(np.float64)
+    scale = np.maximum((above + below) / 255, least)
+    return scale, round_away(below / scale)
+
+
+def _saturated(stored: Array, values: Array, lowest: int, dtype: DType) -> Array:
+    clipped = np.clip(stored, lowest, dtype.limits[1])
+    return np.where(values <= -SENTINEL, dtype.limits[0], clipped).astype(dtype.numpy)

@@ -1,0 +1,138 @@
+"""What calibration gathers: runs samples through a tapped model, and merges the results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from luci_interp.errors import InputError, located
+from luci_interp.ir.dtypes import Array
+from luci_interp.ir.emitter import Emitter
+from luci_interp.ir.graph import Module, Tensor
+from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.view import View
+from luci_interp.quantizer.editing import FLOAT, is_float
+from luci_interp.quantizer.histogram import BINS
+from luci_interp.quantizer.masks import SENTINEL, mask_floors
+from luci_interp.quantizer.samples import Sample
+from luci_interp.runtime.executor import Executor
+from luci_interp.runtime.settings import Settings
+
+# The flags of the primitive "extremes".
+RAN, NAN, INFINITY = 1, 2, 4
+_NOTHING = np.array([np.inf, -np.inf], np.float32)
+
+
+class Fault(NamedTuple):
+    """The first tensor of a sample that holds NaN or an unexpected infinity."""
+
+    sample: int
+    tensor: int
+    flags: int
+
+
+@dataclass
+class Statistics:
+    """Rows follow `measured_tensors`. A pair of extremes is (inf, -inf) until it sees a value."""
+
+    extremes: Array
+    flags: Array
+    histograms: Array | None
+    extremes_by_sample: list[Array] = field(default_factory=list)
+    first_fault: Fault | None = None
+    faulty_samples: int = 0
+
+    def widen(self, extremes: Array, flags: Array) -> None:
+        np.minimum(self.extremes[:, 0], extremes[:, 0], out=self.extremes[:, 0])
+        np.maximum(self.extremes[:, 1], extremes[:, 1], out=self.extremes[:, 1])
+        self.flags |= flags
+
+    def merge(self, later: Statistics) -> Statistics:
+        """Add the statistics of the samples that follow."""
+        self.widen(later.extremes, later.flags)
+        if self.histograms is not None:
+            self.histograms += later.histograms
+        self.extremes_by_sample += later.extremes_by_sample
+        self.first_fault = self.first_fault or later.first_fault
+        self.faulty_samples += later.faulty_samples
+        return self
+
+
+def measured_tensors(module: Module) -> list[Tensor]:
+    """The float tensors that get a value in a run, each graph's in execution order."""
+    found: list[Tensor] = []
+    for graph in module.graphs:
+        found += graph.inputs
+        for node in graph.nodes:
+            found += (*node.outputs, *(t for t in node.inputs if t and t.is_variable))
+    return list(dict.fromkeys(filter(is_float, found)))
+
+
+class Collector(NamedTuple):
+    """A task that can be pickled: gathers the Statistics of some samples."""
+
+    module: Module
+    settings: Settings
+    signature: str | None
+    stateful: bool
+    by_sample: bool
+    histograms: bool
+
+    def __call__(self, first: int, samples: Iterable[Sample]) -> Statistics:
+        probes = _Probes(self.module, self.histograms)
+        executor = Executor(self.module, self.settings, tap=probes.tap, forgetful=not self.stateful)
+        # Making the Executor has run the graphs that initialise variables.
+        total = Statistics(probes.extremes.copy(), probes.flags.copy(), probes.histograms)
+        for index, sample in enumerate(samples, first):
+            probes.extremes[:], probes.flags[:] = _NOTHING, 0
+            try:
+                executor.run(sample, signature=self.signature)
+            except InputError as error:
+                raise located(error, f"sample {index}") from None
+            total.widen(probes.extremes, probes.flags)
+            if self.by_sample:
+                total.extremes_by_sample.append(probes.extremes.copy())
+            if (faults := probes.flags & probes.unexpected).any():
+                row = int(np.flatnonzero(faults)[0])
+                total.first_fault = total.first_fault or Fault(index, row, int(faults[row]))
+                total.faulty_samples += 1
+        return total
+
+
+class _Probes:
+    """The native steps that watch each tensor, and the arrays that they write."""
+
+    def __init__(self, module: Module, histograms: bool) -> None:
+        tensors = measured_tensors(module)
+        self._rows = {tensor: row for row, tensor in enumerate(tensors)}
+        self._floors = {t: f for graph in module.graphs for t, f in mask_floors(graph).items()}
+        self._variables = {
+            node.outputs[0]: [t for t in node.inputs if t and t.is_variable and is_float(t)]
+            for graph in module.graphs
+            for node in graph.nodes
+            if node.outputs
+        }
+        self.extremes = np.tile(_NOTHING, (len(tensors), 1))
+        self.flags = np.zeros(len(tensors), np.int32)
+        self.histograms = np.zeros((len(tensors), BINS), np.int64) if histograms else None
+        self.unexpected = np.array(
+            [NAN if tensor in self._floors else NAN | INFINITY for tensor in tensors], np.int32
+        )
+
+    def tap(self, emit: Emitter, tensor: Tensor, view: View) -> None:
+        if tensor in self._rows:
+            self._watch(emit, tensor, view)
+        for variable in self._variables.get(tensor, ()):
+            self._watch(emit, variable, emit.state(variable, variable.shape, variable.type))
+
+    def _watch(self, emit: Emitter, tensor: Tensor, view: View) -> None:
+        row, floor = self._rows[tensor], self._floors.get(tensor, -SENTINEL)
+        extremes = View.of_array("state", self.extremes[row], FLOAT)
+        flags = View.of_array("state", self.flags[row : row + 1], TypeInfo("int32"))
+        emit("extremes", [view], [extremes, flags], floor=floor, ceiling=SENTINEL)
+        if self.histograms is not None:
+            counts = View.of_array("state", self.histograms[row], TypeInfo("int64"))
+            emit("histogram", [view], [counts], floor=floor)
