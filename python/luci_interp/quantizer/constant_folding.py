@@ -1,0 +1,69 @@
+"""Makes every constant operand of a float layer a dense float32 constant."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from luci_interp.ir.graph import Graph, Module, Node, Tensor
+from luci_interp.ops.variables import VarHandle
+from luci_interp.quantizer.editing import (
+    FLOAT,
+    is_constant,
+    is_float,
+    map_graphs,
+    operand,
+    operands,
+    rebuilt,
+    with_data,
+)
+from luci_interp.quantizer.formulas import decode
+from luci_interp.runtime.executor import Executor
+from luci_interp.runtime.settings import Settings
+
+
+def fold_constants(module: Module) -> Module:
+    """Run the nodes that read only constants, such as the DEQUANTIZE of float16 weights, and
+    expand sparse or hybrid weights.
+    """
+    return map_graphs(module, lambda graph: _expand_weights(_fold(graph)))
+
+
+def _fold(graph: Graph) -> Graph:
+    known = set(filter(is_constant, graph.tensors)).difference(graph.inputs)
+    folded: list[Node] = []
+    kept: list[Node] = []
+    for node in graph.nodes:
+        is_pure = not node.operator.has_effects and not isinstance(node.operator, VarHandle)
+        # An output of the graph stays the result of a node.
+        is_inner = not any(tensor in graph.outputs for tensor in node.outputs)
+        if is_pure and is_inner and known.issuperset(filter(None, node.inputs)):
+            known.update(node.outputs)
+            folded.append(node)
+        else:
+            kept.append(node)
+    if not folded:
+        return graph
+    read = {tensor for node in kept for tensor in node.inputs}
+    results = tuple(tensor for node in folded for tensor in node.outputs if tensor in read)
+    part = Module((Graph(tuple(folded), (), results),))
+    values = Executor(part, Settings.checked(None, None)).run([])
+    changes = {t: with_data(t, value, t.type) for t, value in zip(results, values, strict=True)}
+    return rebuilt(graph, kept).substitute(changes)
+
+
+def _expand_weights(graph: Graph) -> Graph:
+    expanded: dict[Tensor | None, Tensor] = {}
+    nodes = []
+    for node in graph.nodes:
+        rule = node.operator.rule
+        data = operand(node, rule.data if rule else None)
+        if data and is_float(data) and all(map(is_float, node.outputs)):
+            for _, tensor in operands(node):
+                is_hybrid = tensor.type.is_quantized and tensor.type.dtype.bits <= 16
+                is_packed = is_hybrid or (is_float(tensor) and tensor.type.sparsity)
+                if is_constant(tensor) and is_packed and tensor not in expanded:
+                    expanded[tensor] = with_data(tensor, decode(tensor), FLOAT)
+            if any(tensor in expanded for tensor in node.inputs):
+                node = replace(node, inputs=tuple(expanded.get(t, t) for t in node.inputs))
+        nodes.append(node)
+    return rebuilt(graph, nodes) if expanded else graph

@@ -1,0 +1,163 @@
+"""Stores the constant operands of a layer as integers.
+
+Each use gets a copy of its own, under the same name. `merge_copies` then sorts the names out.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from luci_interp.errors import QuantizationError
+from luci_interp.ir.dtypes import Array, DType
+from luci_interp.ir.graph import Graph, Module, Node, Tensor
+from luci_interp.ir.rules import Rule
+from luci_interp.ir.type_info import TypeInfo
+from luci_interp.quantizer.context import Scheme
+from luci_interp.quantizer.editing import (
+    FLOAT,
+    derived,
+    is_constant,
+    is_float,
+    map_graphs,
+    names_of,
+    operand,
+    operands,
+    range_of,
+    rebuilt,
+    with_data,
+    with_input,
+)
+from luci_interp.quantizer.formulas import (
+    decode,
+    encode,
+    encode_bias,
+    least_scale,
+    quantize_as_signs,
+    quantize_values,
+)
+from luci_interp.quantizer.masks import SENTINEL
+
+# A stored bias stays below this, which leaves the rest of the accumulator to the sum of products.
+# The 64-bit kernels take 48 bits.
+_BIAS_LIMITS = {DType.INT32: 2.0**30, DType.INT64: 2.0**44}
+# Kernels take a smaller multiplier for zero.
+_LEAST_MULTIPLIER = 2.0**-31
+
+
+def quantize_operands(node: Node, scheme: Scheme) -> Node:
+    """Quantize the constants that are neither weights nor a bias, each by its own range."""
+    rule = node.operator.rule or Rule()
+    later = (rule.bias, rule.weights and rule.weights[0])
+    for position, tensor in operands(node):
+        if not is_constant(tensor) or not is_float(tensor) or position in later:
+            continue
+        values, dtype = decode(tensor), scheme.activations
+        bounds = range_of(tensor)
+        _require_finite(tensor, np.where(abs(values) >= SENTINEL, 0, values) if bounds else values)
+        is_vector = values.ndim > 0 and values.size == values.shape[-1]
+        if position in rule.parameters and scheme.per_channel and not scheme.is_tflite and is_vector:
+            stored, type = quantize_as_signs(values, dtype)
+        else:
+            least = least_scale(dtype, scheme.is_tflite)
+            stored, type = quantize_values(
+                values, dtype, least, symmetric=dtype is DType.INT16, bounds=bounds
+            )
+        node = with_input(node, position, with_data(tensor, stored, type))
+    return node
+
+
+def quantize_weights(node: Node, scheme: Scheme) -> Node:
+    """Quantize the weights and the bias of a layer whose activations have their final types."""
+    rule = node.operator.rule
+    if not rule or not rule.weights:
+        return node
+    position, axis = rule.weights
+    x, weights, bias = node.inputs[rule.data], node.inputs[position], operand(node, rule.bias)
+    assert x
+    assert weights
+    values = _require_finite(weights, decode(weights))
+    channels = values.shape[axis]
+    if not bias and rule.bias is not None and scheme.is_tflite:
+        # Without one, LiteRT refuses a convolution, and sums int16 products in 32 bits.
+        bias = Tensor(f"{node.name}_bias", (channels,), FLOAT, np.zeros(channels, np.float32))
+
+    least = np.full(channels, least_scale(scheme.weights, scheme.is_tflite))
+    offsets = _require_finite(bias, decode(bias)) if bias else np.zeros(channels, np.float32)
+    if offsets.size != channels:
+        raise QuantizationError(f"{node} has {offsets.size} biases for {channels} channels")
+    for_bias = np.abs(offsets.reshape(-1), dtype=np.float64) / _BIAS_LIMITS[scheme.bias]
+    for_multiplier = node.outputs[0].type.scale * _LEAST_MULTIPLIER
+    least = np.maximum(least, np.maximum(for_bias, for_multiplier) / x.type.scale)
+    stored, type = quantize_values(
+        values,
+        scheme.weights,
+        least,
+        symmetric=scheme.weights is not DType.UINT8,
+        axis=axis if scheme.per_channel else None,
+    )
+    node = with_input(node, position, with_data(weights, stored, type))
+    if bias and rule.bias is not None:
+        stored, type = encode_bias(offsets, bias_scales(x, type), scheme.bias)
+        node = with_input(node, rule.bias, with_data(bias, stored, type))
+    return node
+
+
+def bias_scales(x: Tensor, weights: TypeInfo) -> Array:
+    return np.float32(x.type.scale) * np.array(weights.scales, np.float32)
+
+
+def encoded_as(tensor: Tensor, type: TypeInfo) -> Tensor:
+    """The constant `tensor`, stored in a per-tensor or float `type`."""
+    values = decode(tensor)
+    _require_finite(tensor, np.where(np.isinf(values), 0, values))
+    return with_data(tensor, encode(values, type) if type.is_quantized else values, type)
+
+
+def rescale_biases(before: Graph, after: Graph) -> Graph:
+    """Re-encode the bias of each layer whose input has another scale than it had `before`."""
+    nodes = []
+    for old, node in zip(before.nodes, after.nodes, strict=True):
+        rule = node.operator.rule
+        if rule and rule.weights and rule.bias is not None and (bias := operand(node, rule.bias)):
+            x, was, weights = node.inputs[rule.data], old.inputs[rule.data], node.inputs[rule.weights[0]]
+            is_stored = is_constant(bias) and bias.type.is_quantized
+            if x and was and weights and is_stored and x.type.scale != was.type.scale:
+                scales = bias_scales(x, weights.type)
+                stored, type = encode_bias(decode(bias), scales, bias.type.dtype)
+                node = with_input(node, rule.bias, with_data(bias, stored, type))
+        nodes.append(node)
+    return after if tuple(nodes) == after.nodes else rebuilt(after, nodes)
+
+
+def merge_copies(module: Module) -> Module:
+    """Merge the constants that agree in name, type and values, and rename the other namesakes."""
+    names = names_of(module)
+    taken = {t.name for graph in module.graphs for t in graph.tensors if not is_constant(t)}
+
+    def merge(graph: Graph) -> Graph:
+        variants: dict[tuple[str, TypeInfo], list[Tensor]] = {}
+        changes: dict[Tensor, Tensor] = {}
+        for tensor in filter(is_constant, graph.tensors):
+            others = variants.setdefault((tensor.name, tensor.type), [])
+            if twin := next((t for t in others if _have_equal_data(t, tensor)), None):
+                changes[tensor] = changes.get(twin, twin)
+                continue
+            others.append(tensor)
+            if tensor.name in taken:
+                changes[tensor] = derived(tensor, "", names)
+            taken.add(tensor.name)
+        return replace(graph, listed=()).substitute(changes) if changes else graph
+
+    return map_graphs(module, merge)
+
+
+def _have_equal_data(a: Tensor, b: Tensor) -> bool:
+    return a.data is not None and b.data is not None and np.array_equal(a.data, b.data)
+
+
+def _require_finite(tensor: Tensor, values: Array) -> Array:
+    if not np.isfinite(values).all():
+        raise QuantizationError(f"constant {tensor.name!r} holds NaN or infinity")
+    return values

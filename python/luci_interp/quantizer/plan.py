@@ -1,0 +1,103 @@
+"""Decides the scheme of each layer, or that it stays float."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from luci_interp.errors import QuantizationError, UnsupportedError, suggest
+from luci_interp.ir.graph import Module, Node, Tensor
+from luci_interp.ir.spec import Operands, Spec
+from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ops.control_flow import ControlFlow
+from luci_interp.ops.variables import AssignVariable, ReadVariable
+from luci_interp.quantizer.context import Context, Scheme
+from luci_interp.quantizer.editing import is_constant, is_float, operand, operands, range_of
+from luci_interp.quantizer.formulas import fixed_type
+
+Plan = dict[str, Scheme]
+"""The layers that become integer, by name."""
+
+# These convert between types, so their float side stays as it is.
+CONVERSIONS = ("CAST", "QUANTIZE", "DEQUANTIZE")
+
+
+def is_carrier(node: Node) -> bool:
+    """Control flow and variables, which pass on values of any type."""
+    return isinstance(node.operator, ControlFlow | ReadVariable | AssignVariable)
+
+
+def is_layer(node: Node) -> bool:
+    return not is_carrier(node) and node.op not in CONVERSIONS
+
+
+def plan_layers(module: Module, context: Context) -> Plan:
+    named, default = layer_schemes(module, context), context._scheme
+    plan: Plan = {}
+    obstacles: dict[Node, str] = {}
+    for node in (node for graph in module.graphs for node in graph.nodes):
+        tensors = [t for t in (*node.inputs, *node.outputs) if t and is_float(t)]
+        scheme = named.get(node.name, default)
+        if not tensors or not scheme or not is_layer(node):
+            continue
+        if obstacle := _obstacle(node, scheme):
+            obstacles[node] = obstacle
+        elif unranged := [t for t in tensors if not is_constant(t) and not range_of(t)]:
+            if not context.allow_float:
+                raise missing_range(unranged[0])
+        else:
+            plan[node.name] = scheme
+    if obstacles and not context.allow_float:
+        (node, obstacle), *others = obstacles.items()
+        counts = ", ".join(f"{n} {op}" for op, n in Counter(node.op for node, _ in others).items())
+        raise QuantizationError(
+            f"{node} cannot be quantized: {obstacle}"
+            + f" (nor can {counts})" * bool(others)
+            + "; pass allow_float=True to leave such operators float"
+        )
+    return plan
+
+
+def layer_schemes(module: Module, context: Context) -> dict[str, Scheme | None]:
+    """The schemes of `layers_info`, by the names of the nodes that they apply to."""
+    layers = {t.name: t.name for graph in module.graphs for t in graph.inputs}
+    layers |= {t.name: n.name for graph in module.graphs for n in graph.nodes for t in n.outputs}
+    schemes = context._layer_schemes()
+    for name in schemes:
+        if name not in layers:
+            raise QuantizationError(f"the model has no layer {name!r}{suggest(name, layers)}")
+    return {layers[name]: scheme for name, scheme in schemes.items()}
+
+
+def missing_range(tensor: Tensor) -> QuantizationError:
+    return QuantizationError(
+        f"tensor {tensor.name!r} has no recorded range; calibrate the model, on samples that reach "
+        "every branch and for each signature"
+    )
+
+
+def _obstacle(node: Node, scheme: Scheme) -> str | None:
+    """Why `node` has no integer form in `scheme`, or None if it has one."""
+    operator, rule = node.operator, node.operator.rule
+    if rule is None:
+        return "it has no integer form"
+    # Circle's own operators, with negative codes, never reach LiteRT.
+    if scheme.is_tflite and operator.code >= 0 and scheme.activations not in rule.tflite:
+        return f"TFLite has no kernel for it in {scheme}"
+    weights = rule.weights[0] if rule.weights else None
+    for position in (weights, rule.bias):
+        if (tensor := operand(node, position)) and not is_constant(tensor):
+            return f"its {operator.operand_at(position or 0).name} {tensor.name!r} must be constant"
+
+    activation = TypeInfo(scheme.activations, 1.0)
+    special = {weights: TypeInfo(scheme.weights, 1.0), rule.bias: TypeInfo(scheme.bias, 1.0)}
+    inputs: list[Spec | None] = [None] * len(node.inputs)
+    for position, tensor in operands(node):
+        type = special.get(position, activation) if is_float(tensor) else tensor.type
+        inputs[position] = Spec(None, type)
+    result = fixed_type(rule.scale, activation, scheme.is_tflite)
+    try:
+        outputs = [Spec(None, result if is_float(t) else t.type) for t in node.outputs]
+        operator.configure(Operands(inputs), outputs)
+    except UnsupportedError as error:
+        return f"it has no form in {scheme}, as {str(error).partition('. Accepted')[0]}"
+    return None

@@ -1,0 +1,192 @@
+"""Makes the scales and zero points of neighbouring tensors agree, where their operators need it.
+
+Each function takes a graph whose activations are typed, and returns the very same graph if it
+has nothing to change.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Container, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from luci_interp.errors import QuantizationError
+from luci_interp.ir.dtypes import DType
+from luci_interp.ir.graph import Graph, Node, Tensor
+from luci_interp.ir.rules import Scale
+from luci_interp.ir.type_info import TypeInfo
+from luci_interp.quantizer.context import ACTIVATION_DTYPES
+from luci_interp.quantizer.editing import (
+    count_uses,
+    is_constant,
+    is_float,
+    operands,
+    producers,
+    pruned,
+    rebuilt,
+)
+from luci_interp.quantizer.formulas import fixed_type
+from luci_interp.quantizer.masks import SENTINEL
+
+
+class Flow(enum.Enum):
+    FORWARD = enum.auto()
+    """The results take the type of the main input."""
+    BACKWARD = enum.auto()
+    """All inputs take the type of the result."""
+
+
+class Convention(NamedTuple):
+    """Whose kernels a model is meant for."""
+
+    is_tflite: bool = False
+    tf_style_maxpool: bool = False
+
+    def flow(self, node: Node) -> Flow | None:
+        """Which way a type passes through `node`, if its operands must share one."""
+        rule = node.operator.rule
+        if rule is None or rule.scale not in (Scale.MOVED, Scale.KEPT, Scale.JOINED):
+            return None
+        keeps = self.is_tflite or (self.tf_style_maxpool and node.op == "MAX_POOL_2D")
+        if rule.scale is Scale.KEPT and not keeps:
+            return None
+        values = [position for position, t in real_operands(node) if not _is_all_sentinels(t)]
+        if rule.scale is Scale.JOINED and len(real_operands(node)) == 1:
+            return Flow.BACKWARD
+        return Flow.FORWARD if values == [rule.data] else Flow.BACKWARD
+
+
+def real_operands(node: Node) -> list[tuple[int, Tensor]]:
+    """The inputs that stand for real numbers, as opposed to indices, shapes and conditions."""
+    return [(position, t) for position, t in operands(node) if is_float(t) or is_activation(t)]
+
+
+def is_activation(tensor: Tensor) -> bool:
+    """Whether `tensor` has a type that a quantized activation can have."""
+    return tensor.type.is_quantized and tensor.type.dtype in ACTIVATION_DTYPES
+
+
+def scale_kind(node: Node) -> Scale | None:
+    rule = node.operator.rule
+    return Scale.TANH if getattr(node.operator, "activation", "") == "tanh" else rule and rule.scale
+
+
+def propagate_backward(graph: Graph, convention: Convention, frozen: Container[Tensor]) -> Graph:
+    """Give a join's type to those of its computed inputs that nothing else reads."""
+    uses, makers = count_uses(graph), producers(graph)
+    changes: dict[Tensor, Tensor] = {}
+    for node in reversed(graph.nodes):
+        if not node.outputs or not is_activation(node.outputs[0]):
+            continue
+        result = changes.get(node.outputs[0], node.outputs[0])
+        is_join = convention.flow(node) is Flow.BACKWARD
+        if getattr(node.operator, "activation", "none") != "none":
+            continue
+        for _, tensor in real_operands(node):
+            has_siblings = tensor in makers and len(makers[tensor].outputs) > 1
+            if (
+                (is_join or (_only_reorders(node) and not has_siblings))
+                and uses[tensor] == 1
+                and tensor.data is None
+                and tensor not in frozen
+                and tensor.type.dtype is result.type.dtype
+                and tensor.type != result.type
+                and result.type.axis is None
+            ):
+                changes[tensor] = replace(
+                    tensor, type=result.type, recorded_range=result.recorded_range
+                )
+    return graph.substitute(changes) if changes else graph
+
+
+def apply_fixed_scales(graph: Graph, convention: Convention) -> Graph:
+    types = {
+        tensor: fixed_type(scale_kind(node), tensor.type, _follows_tflite(tensor, convention))
+        for node in graph.nodes
+        for tensor in node.outputs
+        if is_activation(tensor)
+    }
+    return _retyped(graph, types)
+
+
+def propagate_forward(graph: Graph, convention: Convention) -> Graph:
+    """Nodes are in execution order, so one sweep reaches the fixed point."""
+    types: dict[Tensor, TypeInfo] = {}
+    kinds: dict[Tensor, Scale | None] = {}
+    for node in graph.nodes:
+        rule = node.operator.rule
+        passes_on = convention.flow(node) is Flow.FORWARD
+        source = node.inputs[rule.data if rule else 0] if node.inputs else None
+        if source is None or not (passes_on or node.op == "QUANTIZE"):
+            kinds.update(dict.fromkeys(node.outputs, scale_kind(node)))
+            continue
+        kinds.update(dict.fromkeys(node.outputs, kinds.get(source)))
+        given = types.get(source, source.type).replace(sparsity=None)
+        for tensor in node.outputs:
+            if not given.is_quantized:
+                continue
+            if passes_on and given.dtype is tensor.type.dtype and _fits(given, tensor):
+                types[tensor] = given
+            elif not passes_on and given.dtype is not tensor.type.dtype and is_activation(tensor):
+                is_tflite = _follows_tflite(source, convention) or tensor.type.dtype is DType.INT8
+                types[tensor] = fixed_type(kinds[tensor], tensor.type, is_tflite)
+    return _retyped(graph, types)
+
+
+def remove_redundant_quantize(graph: Graph) -> Graph:
+    """Shorten each chain of QUANTIZE to one, and drop one that changes nothing."""
+    same: dict[Tensor | None, Tensor] = {}
+    origins: dict[Tensor, Tensor] = {}
+    nodes = []
+    for node in graph.nodes:
+        inputs = tuple(same.get(tensor, tensor) for tensor in node.inputs)
+        if node.op == "QUANTIZE" and (source := inputs[0]):
+            result = node.outputs[0]
+            if source.type != result.type or result.type.axis is not None:
+                source = origins.get(source, source)
+            origins[result], inputs = source, (source,)
+            # An output of the graph has to stay a tensor of its own.
+            is_needed = result in graph.outputs and source in (*graph.inputs, *graph.outputs)
+            if source.type == result.type and not is_needed:
+                same[result] = source
+                continue
+        nodes.append(node if inputs == node.inputs else replace(node, inputs=inputs))
+    if tuple(nodes) == graph.nodes:
+        return graph
+    return pruned(rebuilt(graph, nodes, [same.get(tensor, tensor) for tensor in graph.outputs]))
+
+
+def _follows_tflite(tensor: Tensor, convention: Convention) -> bool:
+    return convention.is_tflite or tensor.type.dtype is DType.INT8
+
+
+def _only_reorders(node: Node) -> bool:
+    """RESHAPE and TRANSPOSE: the result holds all the values of the input."""
+    rule, source = node.operator.rule, node.inputs[0] if node.inputs else None
+    return (
+        rule is not None
+        and rule.scale is Scale.MOVED
+        and source is not None
+        and all(operand.static for operand in node.operator.operand_list[1:])
+        and [math.prod(t.shape) for t in node.outputs] == [math.prod(source.shape)]
+    )
+
+
+def _is_all_sentinels(tensor: Tensor) -> bool:
+    data = tensor.data
+    return data is not None and is_constant(tensor) and is_float(tensor) and data.max(initial=-SENTINEL) <= -SENTINEL
+
+
+def _fits(type: TypeInfo, tensor: Tensor) -> bool:
+    try:
+        type._check_shape(tensor.shape)
+    except QuantizationError:
+        return False
+    return True
+
+
+def _retyped(graph: Graph, types: Mapping[Tensor, TypeInfo]) -> Graph:
+    changes = {t: replace(t, type=type) for t, type in types.items() if type != t.type}
+    return graph.substitute(changes) if changes else graph

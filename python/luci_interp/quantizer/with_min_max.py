@@ -1,0 +1,130 @@
+"""Turns a float model with recorded ranges into an integer one, in ONE's order of steps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from luci_interp.errors import QuantizationError
+from luci_interp.ir.dtypes import DType
+from luci_interp.ir.graph import Graph, Module, Node, Tensor
+from luci_interp.ir.names import Names
+from luci_interp.ir.type_info import TypeInfo
+from luci_interp.quantizer.activations import type_activations
+from luci_interp.quantizer.constant_folding import fold_constants
+from luci_interp.quantizer.constants import (
+    encoded_as,
+    merge_copies,
+    quantize_operands,
+    quantize_weights,
+)
+from luci_interp.quantizer.context import Context, Scheme
+from luci_interp.quantizer.editing import (
+    conversion,
+    derived,
+    is_constant,
+    is_float,
+    map_graphs,
+    names_of,
+    pruned,
+    rebuilt,
+    with_input,
+)
+from luci_interp.quantizer.links import Site, demanded_types, receivers, share_ranges
+from luci_interp.quantizer.masks import leave_room_for_masks
+from luci_interp.quantizer.plan import CONVERSIONS, Plan, plan_layers
+from luci_interp.quantizer.propagation import (
+    Convention,
+    apply_fixed_scales,
+    is_activation,
+    propagate_backward,
+    propagate_forward,
+    real_operands,
+    remove_redundant_quantize,
+)
+from luci_interp.quantizer.verifier import verify_layers
+
+# In a softmax, e to the minus this is well below one step of the result.
+_MASK_MARGINS = {DType.INT8: 8.0, DType.UINT8: 8.0, DType.INT16: 14.0}
+
+
+def quantize_with_min_max(module: Module, context: Context) -> Module:
+    require_float_layers(module)
+    module = _forget_ranges(map_graphs(fold_constants(module), pruned), is_constant)
+    margin = _MASK_MARGINS[context._scheme.activations]
+    module = share_ranges(map_graphs(module, lambda graph: leave_room_for_masks(graph, margin)))
+    plan = plan_layers(module, context)
+    module = type_activations(module, context, plan)
+
+    convention = Convention(context._scheme.is_tflite, context.TF_style_maxpool)
+    frozen = receivers(module)
+
+    def quantize_own_constants(node: Node, scheme: Scheme) -> Node:
+        takes_result_type = convention.flow(node) and len(real_operands(node)) > 1
+        return node if takes_result_type else quantize_operands(node, scheme)
+
+    def settle_types(graph: Graph) -> Graph:
+        graph = propagate_backward(graph, convention, frozen)
+        graph = _map_layers(graph, plan, quantize_own_constants)
+        return propagate_forward(apply_fixed_scales(graph, convention), convention)
+
+    module = map_graphs(module, settle_types)
+    names, demands = names_of(module), demanded_types(module)
+    graphs = [
+        _map_layers(_align(graph, index, convention, plan, demands, names), plan, quantize_weights)
+        for index, graph in enumerate(module.graphs)
+    ]
+    module = merge_copies(replace(module, graphs=tuple(map(remove_redundant_quantize, graphs))))
+    verify_layers(module, plan, convention)
+    return _forget_ranges(module, is_constant if context.save_min_max else lambda _: True)
+
+
+def require_float_layers(module: Module) -> None:
+    nodes = [node for graph in module.graphs for node in graph.nodes if node.op not in CONVERSIONS]
+    if not any(t and is_float(t) for node in nodes for t in (*node.inputs, *node.outputs)):
+        raise QuantizationError("the model has no float32 layer; it may be quantized already")
+
+
+def _map_layers(graph: Graph, plan: Plan, change: Callable[[Node, Scheme], Node]) -> Graph:
+    return rebuilt(graph, (change(n, plan[n.name]) if n.name in plan else n for n in graph.nodes))
+
+
+def _align(
+    graph: Graph,
+    index: int,
+    convention: Convention,
+    plan: Plan,
+    demands: Mapping[Site, TypeInfo],
+    names: Names,
+) -> Graph:
+    """Convert each operand that propagation could not give the type which its reader needs."""
+    nodes: list[Node] = []
+    converted: dict[tuple[Tensor, TypeInfo], Tensor] = {}
+
+    def in_type(tensor: Tensor, type: TypeInfo) -> Tensor:
+        if tensor.type == type or not (is_float(tensor) or is_activation(tensor)):
+            return tensor
+        if is_constant(tensor):
+            return encoded_as(tensor, type)
+        if (tensor, type) not in converted:
+            suffix = "_Quantize" if type.is_quantized else "_Dequantize"
+            converted[tensor, type] = replace(derived(tensor, suffix, names), type=type)
+            nodes.append(conversion(tensor, converted[tensor, type]))
+        return converted[tensor, type]
+
+    for original in graph.nodes:
+        node, is_shared = original, original.name in plan and convention.flow(original)
+        for position, tensor in real_operands(original):
+            wanted = original.outputs[0].type if is_shared else demands.get((original, position))
+            if wanted:
+                node = with_input(node, position, in_type(tensor, wanted))
+        nodes.append(node)
+    outputs = [in_type(t, demands.get((index, i), t.type)) for i, t in enumerate(graph.outputs)]
+    return rebuilt(graph, nodes, outputs)
+
+
+def _forget_ranges(module: Module, applies: Callable[[Tensor], bool]) -> Module:
+    tensors = (t for graph in module.graphs for t in graph.tensors)
+    return module.substitute(
+        {t: replace(t, recorded_range=None) for t in tensors if t.recorded_range and applies(t)}
+    )
