@@ -22,10 +22,13 @@ from luci_interp.runtime.settings import Settings
 
 
 def fold_constants(module: Module) -> Module:
-    """Run the nodes that read only constants, such as the DEQUANTIZE of float16 weights, and
-    expand sparse or hybrid weights.
-    """
-    return map_graphs(module, lambda graph: _expand_weights(_fold(graph)))
+    """Run the nodes that read only constants, such as the DEQUANTIZE of float16 weights."""
+    return map_graphs(module, _fold)
+
+
+def expand_hybrid_weights(module: Module) -> Module:
+    """Make the integer or sparse weights of each float layer dense and float."""
+    return map_graphs(module, _expand_weights)
 
 
 def _fold(graph: Graph) -> Graph:

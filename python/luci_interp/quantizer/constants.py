@@ -38,6 +38,7 @@ from luci_interp.quantizer.formulas import (
     quantize_values,
 )
 from luci_interp.quantizer.masks import SENTINEL
+from luci_interp.quantizer.propagation import Convention, Flow, is_activation, real_operands
 
 # A stored bias stays below this, which leaves the rest of the accumulator to the sum of products.
 # The 64-bit kernels take 48 bits.
@@ -77,14 +78,14 @@ def quantize_weights(node: Node, scheme: Scheme) -> Node:
     x, weights, bias = node.inputs[rule.data], node.inputs[position], operand(node, rule.bias)
     assert x
     assert weights
-    values = _require_finite(weights, decode(weights))
+    values = finite_values(weights)
     channels = values.shape[axis]
     if not bias and rule.bias is not None and scheme.is_tflite:
         # Without one, LiteRT refuses a convolution, and sums int16 products in 32 bits.
         bias = Tensor(f"{node.name}_bias", (channels,), FLOAT, np.zeros(channels, np.float32))
 
     least = np.full(channels, least_scale(scheme.weights, scheme.is_tflite))
-    offsets = _require_finite(bias, decode(bias)) if bias else np.zeros(channels, np.float32)
+    offsets = finite_values(bias) if bias else np.zeros(channels, np.float32)
     if offsets.size != channels:
         raise QuantizationError(f"{node} has {offsets.size} biases for {channels} channels")
     for_bias = np.abs(offsets.reshape(-1), dtype=np.float64) / _BIAS_LIMITS[scheme.bias]
@@ -113,6 +114,19 @@ def encoded_as(tensor: Tensor, type: TypeInfo) -> Tensor:
     values = decode(tensor)
     _require_finite(tensor, np.where(np.isinf(values), 0, values))
     return with_data(tensor, encode(values, type) if type.is_quantized else values, type)
+
+
+def encode_joined(graph: Graph) -> Graph:
+    """Store the constant inputs of each quantized join in the type of its result."""
+    nodes = []
+    for node in graph.nodes:
+        is_join = Convention().flow(node) is Flow.BACKWARD and is_activation(node.outputs[0])
+        if is_join and getattr(node.operator, "activation", "none") == "none":
+            for position, tensor in real_operands(node):
+                if is_constant(tensor) and tensor.type != node.outputs[0].type:
+                    node = with_input(node, position, encoded_as(tensor, node.outputs[0].type))
+        nodes.append(node)
+    return graph if tuple(nodes) == graph.nodes else rebuilt(graph, nodes)
 
 
 def rescale_biases(before: Graph, after: Graph) -> Graph:
@@ -155,6 +169,10 @@ def merge_copies(module: Module) -> Module:
 
 def _have_equal_data(a: Tensor, b: Tensor) -> bool:
     return a.data is not None and b.data is not None and np.array_equal(a.data, b.data)
+
+
+def finite_values(tensor: Tensor) -> Array:
+    return _require_finite(tensor, decode(tensor))
 
 
 def _require_finite(tensor: Tensor, values: Array) -> Array:

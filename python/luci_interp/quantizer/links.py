@@ -33,6 +33,11 @@ def receivers(module: Module) -> set[Tensor]:
     return {tensor for link in _links(module) for tensor in link.receivers}
 
 
+def linked_tensors(module: Module) -> set[Tensor]:
+    """Those at either end of a link."""
+    return receivers(module) | {_sent(module, site) for site in demanded_types(module)}
+
+
 def share_ranges(module: Module) -> Module:
     """Give all receivers of a link the range that covers everything sent over it."""
     links = [link for link in _links(module) if is_float(link.receivers[0])]
@@ -40,7 +45,7 @@ def share_ranges(module: Module) -> Module:
     ranges: dict[Site | Tensor, Range | None] = {}
     for link in links:
         ranges.update({tensor: range_of(tensor) for tensor in link.receivers})
-        ranges.update({site: _sent_range(module, site, makers) for site in link.senders})
+        ranges.update({site: _sent_range(_sent(module, site), makers) for site in link.senders})
     # Links overlap where several nodes call one graph.
     before = None
     while ranges != before:
@@ -55,10 +60,14 @@ def share_ranges(module: Module) -> Module:
     )
 
 
-def _sent_range(module: Module, site: Site, makers: dict[Tensor, Node]) -> Range | None:
+def _sent(module: Module, site: Site) -> Tensor:
     owner, position = site
     tensor = (owner.inputs if isinstance(owner, Node) else module.graphs[owner].outputs)[position]
     assert tensor is not None
+    return tensor
+
+
+def _sent_range(tensor: Tensor, makers: dict[Tensor, Node]) -> Range | None:
     # A slice keeps the type of the whole. Were a streaming buffer given another, its contents
     # would be rounded again in every run.
     while (node := makers.get(tensor)) and (rule := node.operator.rule):

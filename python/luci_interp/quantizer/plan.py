@@ -30,6 +30,11 @@ def is_layer(node: Node) -> bool:
     return not is_carrier(node) and node.op not in CONVERSIONS
 
 
+def has_float_layers(module: Module) -> bool:
+    layers = filter(is_layer, (node for graph in module.graphs for node in graph.nodes))
+    return any(t and is_float(t) for node in layers for t in (*node.inputs, *node.outputs))
+
+
 def plan_layers(module: Module, context: Context) -> Plan:
     named, default = layer_schemes(module, context), context._scheme
     plan: Plan = {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from luci_interp.errors import LuciError, QuantizationError
+from luci_interp.errors import LuciError, QuantizationError, located
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Module, Node, Tensor
 from luci_interp.ir.rules import Rule
@@ -13,7 +13,7 @@ from luci_interp.quantizer.constants import bias_scales
 from luci_interp.quantizer.context import Context, Scheme
 from luci_interp.quantizer.editing import is_float, operand
 from luci_interp.quantizer.formulas import fixed_type
-from luci_interp.quantizer.plan import Plan, is_layer, layer_schemes
+from luci_interp.quantizer.plan import Plan, is_carrier, is_layer, layer_schemes
 from luci_interp.quantizer.propagation import Convention, is_activation, real_operands, scale_kind
 
 
@@ -30,17 +30,27 @@ def verify(module: Module, context: Context) -> None:
 
 def verify_layers(module: Module, plan: Plan, convention: Convention) -> None:
     for node in (node for graph in module.graphs for node in graph.nodes):
-        try:
-            if node.name in plan:
+        if node.name in plan:
+            try:
                 _verify_layer(node, plan[node.name], convention)
-            if node.name in plan or node.op in ("QUANTIZE", "DEQUANTIZE"):
-                inputs = [tensor and Spec(None, tensor.type) for tensor in node.inputs]
-                node.operator.configure(
-                    Operands(inputs, [tensor.type for tensor in node.intermediates]),
-                    [Spec(None, tensor.type) for tensor in node.outputs],
-                )
-        except LuciError as error:
-            raise QuantizationError(f"{node}: {error}") from None
+            except QuantizationError as error:
+                raise located(error, node) from None
+        if node.name in plan or node.op in ("QUANTIZE", "DEQUANTIZE"):
+            verify_types(node)
+
+
+def verify_types(node: Node) -> None:
+    """Raise unless the operator takes the types that `node` gives it."""
+    if is_carrier(node):
+        return
+    inputs = [tensor and Spec(None, tensor.type) for tensor in node.inputs]
+    try:
+        node.operator.configure(
+            Operands(inputs, [tensor.type for tensor in node.intermediates]),
+            [Spec(None, tensor.type) for tensor in node.outputs],
+        )
+    except LuciError as error:
+        raise QuantizationError(f"{node}: {error}") from None
 
 
 def _verify_layer(node: Node, scheme: Scheme, convention: Convention) -> None:

@@ -11,7 +11,7 @@ from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.names import Names
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.quantizer.activations import type_activations
-from luci_interp.quantizer.constant_folding import fold_constants
+from luci_interp.quantizer.constant_folding import expand_hybrid_weights, fold_constants
 from luci_interp.quantizer.constants import (
     encoded_as,
     merge_copies,
@@ -32,7 +32,7 @@ from luci_interp.quantizer.editing import (
 )
 from luci_interp.quantizer.links import Site, demanded_types, receivers, share_ranges
 from luci_interp.quantizer.masks import leave_room_for_masks
-from luci_interp.quantizer.plan import CONVERSIONS, Plan, plan_layers
+from luci_interp.quantizer.plan import Plan, has_float_layers, plan_layers
 from luci_interp.quantizer.propagation import (
     Convention,
     apply_fixed_scales,
@@ -49,8 +49,9 @@ _MASK_MARGINS = {DType.INT8: 8.0, DType.UINT8: 8.0, DType.INT16: 14.0}
 
 
 def quantize_with_min_max(module: Module, context: Context) -> Module:
-    require_float_layers(module)
-    module = _forget_ranges(map_graphs(fold_constants(module), pruned), is_constant)
+    if not has_float_layers(module):
+        return module
+    module = _forget_ranges(map_graphs(expand_hybrid_weights(fold_constants(module)), pruned), is_constant)
     margin = _MASK_MARGINS[context._scheme.activations]
     module = share_ranges(map_graphs(module, lambda graph: leave_room_for_masks(graph, margin)))
     plan = plan_layers(module, context)
@@ -77,12 +78,6 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
     module = merge_copies(replace(module, graphs=tuple(map(remove_redundant_quantize, graphs))))
     verify_layers(module, plan, convention)
     return _forget_ranges(module, is_constant if context.save_min_max else lambda _: True)
-
-
-def require_float_layers(module: Module) -> None:
-    nodes = [node for graph in module.graphs for node in graph.nodes if node.op not in CONVERSIONS]
-    if not any(t and is_float(t) for node in nodes for t in (*node.inputs, *node.outputs)):
-        raise QuantizationError("the model has no float32 layer; it may be quantized already")
 
 
 def _map_layers(graph: Graph, plan: Plan, change: Callable[[Node, Scheme], Node]) -> Graph:

@@ -1,0 +1,127 @@
+"""Rewrites that need no calibration: weights only, int8 to uint8, and fake quantization."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from luci_interp.errors import QuantizationError
+from luci_interp.ir.dtypes import DType
+from luci_interp.ir.graph import Graph, Module, Node, Tensor
+from luci_interp.ir.names import Names
+from luci_interp.ir.rules import Scale
+from luci_interp.ir.sparsity import densify
+from luci_interp.quantizer.constant_folding import fold_constants
+from luci_interp.quantizer.constants import finite_values, merge_copies
+from luci_interp.quantizer.editing import (
+    FLOAT,
+    conversion,
+    derived,
+    is_constant,
+    is_float,
+    map_graphs,
+    names_of,
+    operand,
+    rebuilt,
+    with_data,
+    with_input,
+)
+from luci_interp.quantizer.formulas import decode, least_scale, quantize_values
+from luci_interp.quantizer.propagation import real_operands, scale_kind
+from luci_interp.quantizer.verifier import verify_types
+
+
+def quantize_weights_only(module: Module, dtype: DType) -> Module:
+    """Make the weights symmetric and per-channel, in each layer that can then keep float inputs."""
+
+    def quantize(node: Node) -> Node:
+        rule = node.operator.rule
+        if not rule or not rule.weights:
+            return node
+        position, axis = rule.weights
+        weights = operand(node, position)
+        if not weights or not is_constant(weights) or not is_float(weights):
+            return node
+        least = least_scale(dtype, is_tflite=False)
+        stored, type = quantize_values(finite_values(weights), dtype, least, symmetric=True, axis=axis)
+        hybrid = with_input(node, position, with_data(weights, stored, type))
+        types = [tensor and tensor.type for tensor in hybrid.inputs]
+        return hybrid if node.operator.types.accepts(types, [t.type for t in node.outputs]) else node
+
+    def rewrite(graph: Graph) -> Graph:
+        nodes = tuple(map(quantize, graph.nodes))
+        return graph if nodes == graph.nodes else rebuilt(graph, nodes)
+
+    folded = fold_constants(module)
+    result = map_graphs(folded, rewrite)
+    return module if result is folded else merge_copies(result)
+
+
+def int8_to_uint8(module: Module) -> Module:
+    changes: dict[Tensor, Tensor] = {}
+    for tensor in (tensor for graph in module.graphs for tensor in graph.tensors):
+        if tensor.type.dtype is DType.INT8 and tensor.type.is_quantized:
+            zero_points = [point + 128 for point in tensor.type.zero_points]
+            type = tensor.type.replace(dtype="uint8", zero_point=zero_points, sparsity=None)
+            changes[tensor] = replace(tensor, type=type)
+            if tensor.data is not None:
+                stored = densify(tensor) if tensor.type.sparsity else tensor.data
+                changes[tensor] = with_data(tensor, stored.astype(np.int16) + 128, type)
+    if not changes:
+        return module
+    module = module.substitute(changes)
+    changed = set(changes.values())
+    for node in (node for graph in module.graphs for node in graph.nodes):
+        if not changed.isdisjoint((*node.inputs, *node.outputs)):
+            try:
+                verify_types(node)
+            except QuantizationError as error:
+                raise QuantizationError(f"the model has no uint8 form: {error}") from None
+    return module
+
+
+def fake_quantize(module: Module) -> Module:
+    """A float model that rounds each value which the integer model would round."""
+    names = names_of(module)
+    return map_graphs(module, lambda graph: _fake_quantize(graph, names))
+
+
+def _fake_quantize(graph: Graph, names: Names) -> Graph:
+    stored = [tensor for tensor in graph.tensors if tensor.type.is_quantized]
+    if not stored:
+        return graph
+    real: dict[Tensor, Tensor] = {
+        t: with_data(t, decode(t), FLOAT) if t.data is not None else replace(t, type=FLOAT)
+        for t in stored
+    }
+    inputs = tuple(real.get(tensor, tensor) for tensor in graph.inputs)
+    nodes: list[Node] = []
+
+    def add_rounding(tensor: Tensor, source: Tensor) -> None:
+        rounded = derived(tensor, "_FQ_Quantize", names)
+        real[tensor] = replace(derived(tensor, "_FQ_Dequantize", names), type=FLOAT, data=None)
+        nodes.extend((conversion(source, rounded), conversion(rounded, real[tensor])))
+
+    for tensor in graph.inputs:
+        if tensor in real:
+            add_rounding(tensor, real[tensor])
+    for node in graph.nodes:
+        sources = tuple(tensor and real.get(tensor, tensor) for tensor in node.inputs)
+        if node.op == "QUANTIZE" and sources[0]:
+            add_rounding(node.outputs[0], sources[0])
+        elif node.op == "DEQUANTIZE" and sources[0] and is_float(sources[0]):
+            real[node.outputs[0]] = sources[0]
+        else:
+            results = tuple(real.get(tensor, tensor) for tensor in node.outputs)
+            nodes.append(Node(node.operator, sources, results))
+            for tensor, result in zip(node.outputs, results, strict=True):
+                if tensor.type.is_quantized and not _only_copies(node, tensor):
+                    add_rounding(tensor, result)
+    outputs = tuple(real.get(tensor, tensor) for tensor in graph.outputs)
+    return Graph(tuple(nodes), inputs, outputs, graph.name)
+
+
+def _only_copies(node: Node, result: Tensor) -> bool:
+    moves = scale_kind(node) in (Scale.MOVED, Scale.JOINED)
+    return moves and all(tensor.type == result.type for _, tensor in real_operands(node))
