@@ -23,7 +23,7 @@ SENTINEL = 1e30
 """From this magnitude on, a value is a sentinel wherever it is."""
 # Masks are also written as -1e9 or -1e4. A caller's input has to be further out than a constant
 # of the model to be taken for one.
-_CONSTANT_MASK, _INPUT_MASK = -5e3, -1e8
+CONSTANT_MASK, _INPUT_MASK = -5e3, -1e8
 
 _MOVING = (Scale.MOVED, Scale.KEPT, Scale.JOINED)
 _ARITHMETIC = ("ADD", "MUL", "SUB", "DIV")
@@ -35,7 +35,7 @@ def mask_floors(graph: Graph) -> dict[Tensor, float]:
     floors = dict.fromkeys(_added_inputs(graph, path), _INPUT_MASK)
     for tensor in graph.tensors:
         if tensor.data is not None and is_float(tensor):
-            floor = _CONSTANT_MASK if tensor in path else -SENTINEL
+            floor = CONSTANT_MASK if tensor in path else -SENTINEL
             if tensor.data.min(initial=0) <= floor or tensor.data.max(initial=0) >= SENTINEL:
                 floors[tensor] = floor
     for node in graph.nodes:

@@ -1,0 +1,150 @@
+"""Simplifies a float model, so that fewer values are rounded. Recorded ranges stay valid."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from luci_interp.ir.dtypes import Array, DType
+from luci_interp.ir.graph import Graph, Module, Node, Tensor
+from luci_interp.ir.operator import REGISTRY
+from luci_interp.quantizer.constant_folding import fold_constants
+from luci_interp.quantizer.constants import merge_copies
+from luci_interp.quantizer.context import LayerInfo
+from luci_interp.quantizer.editing import (
+    FLOAT,
+    count_uses,
+    is_constant,
+    map_graphs,
+    names_of,
+    operand,
+    rebuilt,
+    with_data,
+    with_input,
+)
+from luci_interp.quantizer.masks import CONSTANT_MASK
+from luci_interp.quantizer.transposes import cancel_transposes
+
+_CLAMPS = {"RELU": "relu", "RELU6": "relu6", "RELU_N1_TO_1": "relu_n1_to_1"}
+# Not TRANSPOSE_CONV, whose fused activation ONE's kernel ignores.
+_FUSING = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "ADD", "SUB", "MUL")
+
+
+class Folded(NamedTuple):
+    module: Module
+    successors: dict[str, str | None]
+    """For each layer that lost its name: that of the layer which does its work, if any does."""
+
+    def surviving(self, layers: Sequence[LayerInfo]) -> list[LayerInfo]:
+        """`layers` under their new names. Of several that became one, the widest dtype wins."""
+        chosen: dict[str, LayerInfo] = {}
+        for layer in sorted(layers, key=lambda layer: DType.of(layer.dtype).bits):
+            name: str | None = layer.name
+            while name is not None and name in self.successors:
+                name = self.successors[name]
+            if name is not None:
+                chosen[name] = replace(layer, name=name)
+        return list(chosen.values())
+
+
+def fold(module: Module) -> Folded:
+    """Fold constants, cancel transposes, and merge scaling and clamps into the layer before."""
+    successors: dict[str, str | None] = {}
+    names = names_of(module)
+    result = map_graphs(fold_constants(module), lambda g: cancel_transposes(g, names, successors))
+    result = map_graphs(result, lambda graph: _merge_layers(graph, successors))
+    if result is module:
+        return Folded(module, {})
+    result = merge_copies(result)
+    present = {t.name for graph in result.graphs for t in graph.tensors if not is_constant(t)}
+    results = (t.name for graph in module.graphs for node in graph.nodes for t in node.outputs)
+    return Folded(result, {name: None for name in results if name not in present} | successors)
+
+
+def _merge_layers(graph: Graph, successors: dict[str, str | None]) -> Graph:
+    uses = count_uses(graph)
+    nodes: list[Node] = []
+    places: dict[Tensor, int] = {}
+    for node in map(_as_product, graph.nodes):
+        computed = [tensor for tensor in node.inputs if tensor and not is_constant(tensor)]
+        if len(computed) == 1 and uses[computed[0]] == 1 and computed[0] in places:
+            place = places[computed[0]]
+            if merged := _merged(nodes[place], node):
+                successors[nodes[place].name] = node.name
+                nodes[place], places[node.outputs[0]] = merged, place
+                continue
+        places.update(dict.fromkeys(node.outputs, len(nodes)))
+        nodes.append(node)
+    return graph if tuple(nodes) == graph.nodes else rebuilt(graph, nodes)
+
+
+def _as_product(node: Node) -> Node:
+    """A division by a constant as a MUL, which every scheme has."""
+    divisor = operand(node, 1)
+    if node.op != "DIV" or not divisor or (values := _values(divisor)) is None:
+        return node
+    if not ((np.abs(values) > 1e-30) & (np.abs(values) < 1e30)).all():
+        return node
+    node = replace(node, operator=REGISTRY["MUL"](activation=_activation(node)))
+    return with_input(node, 1, with_data(divisor, 1 / values, FLOAT))
+
+
+def _merged(first: Node, second: Node) -> Node | None:
+    """One node that does the work of both, if there is one."""
+    tensors = (*first.outputs, *second.outputs)
+    if len(tensors) != 2 or any(t.type != FLOAT for t in tensors) or _activation(first) != "none":
+        return None
+    activation = _CLAMPS.get(second.op) or _activation(second)
+    if activation != "none" and (first.op not in _FUSING or activation not in _CLAMPS.values()):
+        return None
+    merged = first if second.op in _CLAMPS else _with_arithmetic(first, second)
+    if merged and activation != "none":
+        merged = replace(merged, operator=merged.operator.replace(activation=activation))
+    return merged and replace(merged, outputs=second.outputs)
+
+
+def _with_arithmetic(layer: Node, node: Node) -> Node | None:
+    """`layer` with the MUL, ADD or SUB of a constant for each channel in its weights and bias."""
+    rule = layer.operator.rule
+    if node.op not in ("MUL", "ADD", "SUB") or not rule or not rule.weights or rule.bias is None:
+        return None
+    (position, axis), is_first = rule.weights, node.inputs[0] is layer.outputs[0]
+    weights, bias = operand(layer, position), operand(layer, rule.bias)
+    filters, constant = _values(weights), _values(operand(node, 1 if is_first else 0))
+    if not weights or filters is None or constant is None or not -filters.ndim <= axis < filters.ndim:
+        return None
+    channels = filters.shape[axis]
+    offsets = _values(bias) if bias else np.zeros(channels, np.float32)
+    is_per_channel = constant.size == 1 or constant.size == constant.shape[-1] == channels
+    if offsets is None or offsets.size != channels or not is_per_channel:
+        return None
+    if constant.ndim > len(layer.outputs[0].shape):
+        return None
+
+    column = np.broadcast_to(constant.reshape(-1), channels).astype(np.float64)
+    factor, addend = np.ones(channels), np.zeros(channels)
+    if node.op == "MUL":
+        factor = column
+    elif node.op == "ADD":
+        addend = column
+    else:
+        factor, addend = (factor, -column) if is_first else (-factor, column)
+    if not (np.abs(factor) < 1e30).all() or not (addend > CONSTANT_MASK).all():
+        return None  # A mask has to stay a tensor of its own, to saturate.
+    if (factor != 1).any():
+        scaled = np.moveaxis(np.moveaxis(filters, axis, -1) * factor, -1, axis)
+        layer = with_input(layer, position, with_data(weights, scaled, FLOAT))
+    bias = bias or Tensor(f"{node.name}_bias", (), FLOAT)
+    return with_input(layer, rule.bias, with_data(bias, offsets.reshape(-1) * factor + addend, FLOAT))
+
+
+def _activation(node: Node) -> str:
+    return getattr(node.operator, "activation", "none")
+
+
+def _values(tensor: Tensor | None) -> Array | None:
+    """Those of a dense float constant."""
+    return tensor.data if tensor and is_constant(tensor) and tensor.type == FLOAT else None
