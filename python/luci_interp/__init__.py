@@ -24,14 +24,20 @@ from luci_interp.runtime.profile import Profile
 _LAZY = {
     "GraphBuilder": "builder.graph_builder",
     "Value": "builder.draft",
+    "calibrate": "quantizer.calibration",
+    "quantize_model": "quantizer.quantize",
 }
 
 if TYPE_CHECKING:
     from luci_interp.builder.draft import Value
     from luci_interp.builder.graph_builder import GraphBuilder
+    from luci_interp.quantizer.calibration import calibrate
+    from luci_interp.quantizer.quantize import quantize_model
 else:
 
     def __getattr__(name):
+        if name == "passes":
+            return importlib.import_module(f"{__name__}.passes")
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
@@ -59,6 +65,8 @@ __all__ = [
     "UnsupportedError",
     "Value",
     "available_isas",
+    "calibrate",
     "load",
+    "quantize_model",
     "run",
 ]

@@ -14,7 +14,6 @@ import numpy as np
 from luci_interp.errors import InputError, QuantizationError, located
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Graph, Module
-from luci_interp.ir.type_info import TypeInfo
 from luci_interp.model import Model
 from luci_interp.quantizer import propagation, recoding
 from luci_interp.quantizer.config import read_config, write_config
@@ -121,7 +120,9 @@ class PropagateQParamBackwardPass(Pass):
         frozen = linked_tensors(module)
         return _retype(
             module,
-            lambda graph: encode_joined(propagation.propagate_backward(graph, Convention(), frozen)),
+            lambda graph: encode_joined(
+                propagation.propagate_backward(graph, Convention(), frozen)
+            ),
         )
 
 
@@ -224,4 +225,6 @@ def _set_parameters(
         type._check_shape(tensor.shape)
     except QuantizationError as error:
         raise located(error, f"tensor {name!r}") from None
-    return module if type == tensor.type else module.substitute({tensor: replace(tensor, type=type)})
+    return (
+        module if type == tensor.type else module.substitute({tensor: replace(tensor, type=type)})
+    )

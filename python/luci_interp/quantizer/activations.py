@@ -23,7 +23,6 @@ from luci_interp.quantizer.editing import (
     range_of,
 )
 from luci_interp.quantizer.formulas import activation_type
-from luci_interp.quantizer.links import receivers
 from luci_interp.quantizer.plan import Plan, is_carrier, layer_schemes, missing_range
 
 _Wishes = list[DType | None]
@@ -96,10 +95,7 @@ class _Typer:
 
     def add(self, node: Node, taken: DType | None, given: DType | None) -> None:
         inputs = tuple(tensor and self.read(tensor, taken) for tensor in node.inputs)
-        outputs = tuple(
-            self.define(t, given or self.usual(t))
-            for t in node.outputs
-        )
+        outputs = tuple(self.define(t, given or self.usual(t)) for t in node.outputs)
         self.nodes.append(replace(node, inputs=inputs, outputs=outputs))
 
     def _typed(self, tensor: Tensor, dtype: DType) -> Tensor:

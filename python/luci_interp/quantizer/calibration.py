@@ -76,7 +76,9 @@ def calibrate(
         raise QuantizationError("the model computes no float32 tensor; it may be quantized already")
     is_spread = executor is not None and not stateful
     settings = Settings.checked(None, 1 if threads is None and is_spread else threads)
-    collect = Collector(module, settings, signature, stateful, bool(summarise), method == "histogram")
+    collect = Collector(
+        module, settings, signature, stateful, bool(summarise), method == "histogram"
+    )
     stream = read_samples(module, samples, label="calibrating", signature=signature)
     if executor is not None and is_spread:
         statistics = reduce(Statistics.merge, map_chunks(collect, stream, executor))

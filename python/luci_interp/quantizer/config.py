@@ -122,6 +122,6 @@ def _matching(sets: list[list[LayerInfo]], model: ModelSource | None) -> list[La
 
 def _typed(value: Any, kind: type, what: str) -> Any:
     if not isinstance(value, kind):
-        noun = {dict: "an object", list: "a list", str: "a string"}[kind]
+        noun = {"dict": "an object", "list": "a list", "str": "a string"}[kind.__name__]
         raise InputError(f"{what} must be {noun}, not {json.dumps(value)[:60]}")
     return value

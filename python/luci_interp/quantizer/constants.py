@@ -58,7 +58,12 @@ def quantize_operands(node: Node, scheme: Scheme) -> Node:
         bounds = range_of(tensor)
         _require_finite(tensor, np.where(abs(values) >= SENTINEL, 0, values) if bounds else values)
         is_vector = values.ndim > 0 and values.size == values.shape[-1]
-        if position in rule.parameters and scheme.per_channel and not scheme.is_tflite and is_vector:
+        if (
+            position in rule.parameters
+            and scheme.per_channel
+            and not scheme.is_tflite
+            and is_vector
+        ):
             stored, type = quantize_as_signs(values, dtype)
         else:
             least = least_scale(dtype, scheme.is_tflite)
@@ -135,7 +140,11 @@ def rescale_biases(before: Graph, after: Graph) -> Graph:
     for old, node in zip(before.nodes, after.nodes, strict=True):
         rule = node.operator.rule
         if rule and rule.weights and rule.bias is not None and (bias := operand(node, rule.bias)):
-            x, was, weights = node.inputs[rule.data], old.inputs[rule.data], node.inputs[rule.weights[0]]
+            x, was, weights = (
+                node.inputs[rule.data],
+                old.inputs[rule.data],
+                node.inputs[rule.weights[0]],
+            )
             is_stored = is_constant(bias) and bias.type.is_quantized
             if x and was and weights and is_stored and x.type.scale != was.type.scale:
                 scales = bias_scales(x, weights.type)

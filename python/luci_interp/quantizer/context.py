@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from luci_interp.errors import QuantizationError, UnsupportedError
 from luci_interp.ir.dtypes import DType
@@ -155,7 +155,7 @@ def _checked_scheme(scheme: Scheme, what: str) -> Scheme:
 def _dtypes(value: DTypeLike | Sequence[DTypeLike], what: str) -> tuple[DType, ...]:
     if value is None:
         return ()
-    items = value if isinstance(value, list | tuple) else [value]
+    items: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
     return tuple(checked_dtype(item, f"each of {what}") for item in items)
 
 

@@ -114,7 +114,12 @@ def _with_arithmetic(layer: Node, node: Node) -> Node | None:
     (position, axis), is_first = rule.weights, node.inputs[0] is layer.outputs[0]
     weights, bias = operand(layer, position), operand(layer, rule.bias)
     filters, constant = _values(weights), _values(operand(node, 1 if is_first else 0))
-    if not weights or filters is None or constant is None or not -filters.ndim <= axis < filters.ndim:
+    if (
+        not weights
+        or filters is None
+        or constant is None
+        or not -filters.ndim <= axis < filters.ndim
+    ):
         return None
     channels = filters.shape[axis]
     offsets = _values(bias) if bias else np.zeros(channels, np.float32)
@@ -138,7 +143,9 @@ def _with_arithmetic(layer: Node, node: Node) -> Node | None:
         scaled = np.moveaxis(np.moveaxis(filters, axis, -1) * factor, -1, axis)
         layer = with_input(layer, position, with_data(weights, scaled, FLOAT))
     bias = bias or Tensor(f"{node.name}_bias", (), FLOAT)
-    return with_input(layer, rule.bias, with_data(bias, offsets.reshape(-1) * factor + addend, FLOAT))
+    return with_input(
+        layer, rule.bias, with_data(bias, offsets.reshape(-1) * factor + addend, FLOAT)
+    )
 
 
 def _activation(node: Node) -> str:

@@ -89,11 +89,11 @@ def quantize_values(
     if symmetric:
         scale = _symmetric_scale(low, high, dtype, least)
         zero, lowest = np.zeros(scale.shape), -highest
-        top = np.float32(highest) * scale
+        top: Array = np.float32(highest) * scale
         stored = round_away(np.clip(values, -top, top) * (np.float32(1) / scale))
     else:
         scale, offset = _asymmetric_grid(low, high, least)
-        bottom, top = (np.float32(steps * scale) for steps in (-offset, 255 - offset))
+        bottom, top = (np.asarray(steps * scale, np.float32) for steps in (-offset, 255 - offset))
         inverse = np.float32(1) / np.float32(scale)
         stored = round_away((np.clip(values, bottom, top) - bottom) * inverse) + lowest
         zero = offset + lowest

@@ -84,7 +84,9 @@ def leave_room_for_masks(graph: Graph, margin: float) -> Graph:
     return graph.substitute({tensor: with_range(tensor, *wider[tensor]) for tensor in masked})
 
 
-def _saturating_operand(node: Node, mask: Tensor, reach: float, known: dict[Tensor, Range]) -> float:
+def _saturating_operand(
+    node: Node, mask: Tensor, reach: float, known: dict[Tensor, Range]
+) -> float:
     """A value of `mask` that takes the result of `node` to -reach or below."""
     other = node.inputs[1] if node.inputs[0] is mask else node.inputs[0]
     low, high = known.get(other, (1.0, 1.0)) if other else (1.0, 1.0)

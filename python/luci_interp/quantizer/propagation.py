@@ -176,7 +176,12 @@ def _only_reorders(node: Node) -> bool:
 
 def _is_all_sentinels(tensor: Tensor) -> bool:
     data = tensor.data
-    return data is not None and is_constant(tensor) and is_float(tensor) and data.max(initial=-SENTINEL) <= -SENTINEL
+    return (
+        data is not None
+        and is_constant(tensor)
+        and is_float(tensor)
+        and data.max(initial=-SENTINEL) <= -SENTINEL
+    )
 
 
 def _fits(type: TypeInfo, tensor: Tensor) -> bool:

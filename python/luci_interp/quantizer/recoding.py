@@ -44,10 +44,14 @@ def quantize_weights_only(module: Module, dtype: DType) -> Module:
         if not weights or not is_constant(weights) or not is_float(weights):
             return node
         least = least_scale(dtype, is_tflite=False)
-        stored, type = quantize_values(finite_values(weights), dtype, least, symmetric=True, axis=axis)
+        stored, type = quantize_values(
+            finite_values(weights), dtype, least, symmetric=True, axis=axis
+        )
         hybrid = with_input(node, position, with_data(weights, stored, type))
-        types = [tensor and tensor.type for tensor in hybrid.inputs]
-        return hybrid if node.operator.types.accepts(types, [t.type for t in node.outputs]) else node
+        types = [tensor.type if tensor else None for tensor in hybrid.inputs]
+        return (
+            hybrid if node.operator.types.accepts(types, [t.type for t in node.outputs]) else node
+        )
 
     def rewrite(graph: Graph) -> Graph:
         nodes = tuple(map(quantize, graph.nodes))

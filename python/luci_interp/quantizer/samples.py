@@ -25,6 +25,7 @@ _T = TypeVar("_T")
 CHUNK_SAMPLES = 32
 _CHUNKS_IN_FLIGHT = 64
 _BYTES_IN_FLIGHT = 1 << 28
+_QUIET_SECONDS = 1
 
 
 def read_samples(
@@ -103,5 +104,5 @@ def _with_progress(items: Iterable[_T], label: str | None) -> Iterable[_T]:
         with contextlib.suppress(ImportError):  # tqdm is the "progress" extra.
             from tqdm import tqdm
 
-            items = tqdm(items, label, unit="sample", delay=1, leave=False)
+            items = tqdm(items, label, unit="sample", delay=_QUIET_SECONDS, leave=False)
     return items

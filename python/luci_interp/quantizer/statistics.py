@@ -71,7 +71,8 @@ def measured_tensors(module: Module) -> list[Tensor]:
     return list(dict.fromkeys(filter(is_float, found)))
 
 
-class Collector(NamedTuple):
+@dataclass(frozen=True)
+class Collector:
     """A task that can be pickled: gathers the Statistics of some samples."""
 
     module: Module

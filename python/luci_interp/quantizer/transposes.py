@@ -30,8 +30,8 @@ from luci_interp.quantizer.editing import (
 _Order = tuple[int, ...]
 
 _ELEMENTWISE = frozenset(
-    "ABS ADD CEIL COS DIV ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC MAXIMUM MINIMUM MUL "
-    "NEG POW PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE "
+    "ABS ADD CEIL COS DIV ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC MAXIMUM MINIMUM "
+    "MUL NEG POW PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE "
     "SQUARED_DIFFERENCE SUB TANH".split()
 )
 # The operands that have a row for each axis.
@@ -204,7 +204,9 @@ class _Sinker:
         return replace(
             derived(tensor, "_Transposed", self._names),
             shape=undone(tensor.shape),
-            shape_signature=undone(signature) if signature and len(signature) == len(order) else None,
+            shape_signature=undone(signature)
+            if signature and len(signature) == len(order)
+            else None,
         )
 
     def _constant(self, original: Tensor, values: object) -> Tensor:

@@ -43,7 +43,7 @@ def verify_types(node: Node) -> None:
     """Raise unless the operator takes the types that `node` gives it."""
     if is_carrier(node):
         return
-    inputs = [tensor and Spec(None, tensor.type) for tensor in node.inputs]
+    inputs = [Spec(None, tensor.type) if tensor else None for tensor in node.inputs]
     try:
         node.operator.configure(
             Operands(inputs, [tensor.type for tensor in node.intermediates]),

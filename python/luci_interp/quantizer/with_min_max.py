@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from luci_interp.errors import QuantizationError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.names import Names
@@ -51,7 +50,9 @@ _MASK_MARGINS = {DType.INT8: 8.0, DType.UINT8: 8.0, DType.INT16: 14.0}
 def quantize_with_min_max(module: Module, context: Context) -> Module:
     if not has_float_layers(module):
         return module
-    module = _forget_ranges(map_graphs(expand_hybrid_weights(fold_constants(module)), pruned), is_constant)
+    module = _forget_ranges(
+        map_graphs(expand_hybrid_weights(fold_constants(module)), pruned), is_constant
+    )
     margin = _MASK_MARGINS[context._scheme.activations]
     module = share_ranges(map_graphs(module, lambda graph: leave_room_for_masks(graph, margin)))
     plan = plan_layers(module, context)

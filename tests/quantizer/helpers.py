@@ -1,0 +1,65 @@
+"""Models and measures that the quantizer's tests share."""
+
+import numpy as np
+
+import luci_interp as li
+from luci_interp.quantizer.editing import range_of, with_range
+
+SCHEMES = {
+    "int8": {"dtype": "int8"},
+    "uint8": {"dtype": "uint8"},
+    "16x8": {"dtype": "int16", "weight_dtype": "int8"},
+    "int16": {"dtype": "int16"},
+}
+
+
+def tensors(model):
+    return {tensor.name: tensor for graph in model._module.graphs for tensor in graph.tensors}
+
+
+def ranges(model):
+    return {name: range_of(tensor) for name, tensor in tensors(model).items() if range_of(tensor)}
+
+
+def with_ranges(model, **given):
+    """`model` as if calibration had recorded these ranges."""
+    named = tensors(model)
+    changes = {named[name]: with_range(named[name], *bounds) for name, bounds in given.items()}
+    return li.Model(model._module.substitute(changes))
+
+
+def ops(model):
+    return [node.op for node in model.nodes]
+
+
+def sqnr(model, quantized, samples):
+    """In dB, for each float output over all samples."""
+    pairs = [(li.run(model, x), li.run(quantized, x, float_io=True)) for x in samples]
+    found = []
+    for index, output in enumerate(li.load(model).outputs):
+        if output.type.dtype.is_float:
+            a, b = (np.concatenate([p[k][index].ravel() for p in pairs], dtype=float) for k in (0, 1))
+            found.append(10 * np.log10(np.sum(a**2) / max(np.sum((a - b) ** 2), 1e-300)))
+    return found
+
+
+def branching_model():
+    g = li.GraphBuilder()
+    condition, x = g.input("condition", (), "bool"), g.input("x", (2,), "float32")
+    branches = lambda: g.mul(x, 2.0, name="doubled"), lambda: g.sub(x, 1.0, name="lowered")
+    return g.build(g.if_(condition, *branches, name="y"))
+
+
+def streaming_model():
+    """Sums the last three inputs."""
+    g = li.GraphBuilder()
+
+    def store(value):
+        g.assign_variable(g.var_handle(shared_name="past"), value)
+
+    g.call_once(lambda: store(g.constant(np.zeros((2, 2), np.float32))))
+    past = g.read_variable(g.var_handle(shared_name="past"), name="past")
+    g.declare(past, shape=(2, 2), type="float32")
+    window = g.concatenation([past, g.input("x", (1, 2), "float32")], axis=0, name="window")
+    store(g.strided_slice(window, [1, 0], [3, 2], [1, 1]))
+    return g.build([g.sum(window, [0], name="total")])
