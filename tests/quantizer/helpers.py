@@ -38,7 +38,9 @@ def sqnr(model, quantized, samples):
     found = []
     for index, output in enumerate(li.load(model).outputs):
         if output.type.dtype.is_float:
-            a, b = (np.concatenate([p[k][index].ravel() for p in pairs], dtype=float) for k in (0, 1))
+            a, b = (
+                np.concatenate([p[k][index].ravel() for p in pairs], dtype=float) for k in (0, 1)
+            )
             found.append(10 * np.log10(np.sum(a**2) / max(np.sum((a - b) ** 2), 1e-300)))
     return found
 
@@ -58,8 +60,8 @@ def streaming_model():
         g.assign_variable(g.var_handle(shared_name="past"), value)
 
     g.call_once(lambda: store(g.constant(np.zeros((2, 2), np.float32))))
-    past = g.read_variable(g.var_handle(shared_name="past"), name="past")
-    g.declare(past, shape=(2, 2), type="float32")
+    past = g.read_variable(g.var_handle(shared_name="past"), type="float32", name="past")
+    g.declare(past, shape=(2, 2))
     window = g.concatenation([past, g.input("x", (1, 2), "float32")], axis=0, name="window")
     store(g.strided_slice(window, [1, 0], [3, 2], [1, 1]))
     return g.build([g.sum(window, [0], name="total")])

@@ -101,7 +101,9 @@ def test_histogram_range_is_as_good_as_a_search_on_the_values(rng, is_rectified)
 def test_order_does_not_matter(rng, method):
     samples = rng.laplace(size=(50, 300)).astype(np.float32)
     first = li.calibrate(copier(300), samples, method=method)
-    assert ranges(li.calibrate(copier(300), rng.permutation(samples), method=method)) == ranges(first)
+    assert ranges(li.calibrate(copier(300), rng.permutation(samples), method=method)) == ranges(
+        first
+    )
 
 
 @pytest.mark.parametrize(("odd", "word"), [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "inf")])
@@ -112,7 +114,7 @@ def test_an_odd_sample_gives_a_warning(odd, word):
 
 
 def test_a_tensor_that_is_only_ever_nan_is_an_error():
-    with pytest.raises(li.QuantizationError, match="'x' never holds a finite value.*sample 0"):
+    with pytest.raises(li.QuantizationError, match=r"'x' never holds a finite value.*sample 0"):
         li.calibrate(copier(2), np.full((2, 2), np.nan))
 
 
