@@ -1,0 +1,35 @@
+// Copies a patch of an image into scratch, padded and in the form that tiles multiply.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace luci {
+
+// The stacked forms put elements from consecutive entries of `sources` side by side in one lane.
+enum class Staging : uint8_t { kCopied, kWidened, kStackedBytes, kStackedWidened, kStackedWords };
+
+// Staging writes up to this far past the patch, and reads as far past `blank`.
+inline constexpr int64_t kStagingSlack = 256;
+
+struct StageJob {
+  const std::byte* image;  // Row 0 of the image, at the patch's first real pixel and channel.
+  const std::byte* end;    // Nothing from here on may be read.
+  int64_t height, row_stride;
+  int64_t first_row;
+  const int64_t* sources;  // Image rows, counted from `first_row`.
+  int64_t rows;            // Of the patch.
+  // Each row is padding, `runs` runs of the image, and padding. All sizes are in bytes.
+  int64_t runs, run_size, run_stride, staged_run_stride;
+  int64_t before, staged_row_stride;
+  const std::byte* blank;  // One run of stored zero points, for rows outside the image.
+  uint32_t padding;        // Four staged bytes of zero points.
+  uint8_t flip;            // Xored into every byte that is read.
+  std::byte* target;
+};
+
+struct StageKernels {
+  void (*by_staging[5])(const StageJob&);
+};
+
+}  // namespace luci
