@@ -100,6 +100,7 @@ constexpr TileFunctions functions_of() {
 constexpr TileKernels kTable{
     .lanes = kLanes,
     .widest = dot::kWidest,
+    .tallest = dot::kTallest,
     .byte_lane = kHasQuads ? Lane::kQuad : Lane::kPair,
     .signed_data = dot::kSignedData,
     .has_floored = dot::kHasFloored,

@@ -59,6 +59,7 @@ struct TileFunctions {
 
 struct TileKernels {
   int lanes, widest;
+  const int* tallest;  // The rows of a full tile, by vectors - 1.
   // The lane for 8-bit data. Only its kernels finish to bytes.
   Lane byte_lane;
   bool signed_data;  // Whether 8-bit data is multiplied as int8, not uint8.
