@@ -104,7 +104,8 @@ constexpr TileKernels kTable{
     .byte_lane = kHasQuads ? Lane::kQuad : Lane::kPair,
     .signed_data = dot::kSignedData,
     .has_floored = dot::kHasFloored,
-    .by_lane = {functions_of<dot::Floats>(), functions_of<dot::Pairs>(), functions_of<dot::Quads>()},
+    .by_lane = {functions_of<dot::Floats>(), functions_of<dot::Pairs>(),
+                functions_of<dot::Quads>()},
 };
 
 }  // namespace

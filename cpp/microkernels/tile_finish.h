@@ -19,7 +19,8 @@ LUCI_INLINE void store_sums(const TileJob& job, const TileRow* rows, I32 (&sums)
   std::byte* const y = job.y;
   LUCI_UNROLL for (int r = 0; r < kRows; ++r) {
     std::byte* const target = y + rows[r].y;
-    LUCI_UNROLL for (int v = 0; v < kVectors; ++v) simd::store(target + v * kVectorBytes, sums[r][v]);
+    LUCI_UNROLL for (int v = 0; v < kVectors; ++v)
+        simd::store(target + v * kVectorBytes, sums[r][v]);
   }
 }
 
@@ -77,9 +78,9 @@ LUCI_INLINE void store_bytes(const TileJob& job, const TileRow* rows,
     LUCI_UNROLL for (int i = 0; i < 4; ++i) {
       four[i] = results[simd::min(r + i / kPerPart, kRows - 1)][i % kPerPart % kVectors];
     }
-    U8 bytes = kRectified
-                   ? simd::narrow8<uint8_t>(four[0], four[1], four[2], four[3])
-                   : simd::max(dot::to_bytes(four[0], four[1], four[2], four[3], zero_point), lowest);
+    U8 bytes = kRectified ? simd::narrow8<uint8_t>(four[0], four[1], four[2], four[3])
+                          : simd::max(dot::to_bytes(four[0], four[1], four[2], four[3], zero_point),
+                                      lowest);
     bytes = simd::min(bytes, highest) ^ flip;
     LUCI_UNROLL for (int part = 0; part < kParts; ++part) {
       if (r + part < kRows) dot::store_part<kParts>(y + rows[r + part].y, bytes, part, columns);

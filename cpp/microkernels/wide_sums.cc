@@ -17,7 +17,8 @@ void add(const int32_t* partial, int shift, const int64_t* start, int64_t* sums,
   for (int64_t row = 0; row < rows; ++row, partial += width, sums += width) {
     const int64_t* const before = start ? start : sums;
     for (int i = 0; i < width; i += kWideLanes) {
-      const I64 part = __builtin_convertvector(simd::load<Narrow<int32_t>::Vector>(partial + i), I64);
+      const I64 part =
+          __builtin_convertvector(simd::load<Narrow<int32_t>::Vector>(partial + i), I64);
       simd::store(sums + i, simd::load<I64>(before + i) + part * (int64_t{1} << shift));
     }
   }

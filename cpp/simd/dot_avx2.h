@@ -57,8 +57,8 @@ LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
 template <int kParts>
 LUCI_INLINE void store_part(std::byte* target, U8 value, int part, int bytes) {
   static_assert(kParts == 2 || kParts == 4);
-  __m128i half = 2 * part < kParts ? _mm256_castsi256_si128(M(value))
-                                   : _mm256_extracti128_si256(M(value), 1);
+  __m128i half =
+      2 * part < kParts ? _mm256_castsi256_si128(M(value)) : _mm256_extracti128_si256(M(value), 1);
   if (kParts == 4 && part % 2) half = _mm_unpackhi_epi64(half, half);
   if (__builtin_expect(bytes != kVectorBytes / kParts, 0)) {
     __builtin_memcpy(target, &half, bytes);

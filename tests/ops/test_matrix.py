@@ -20,7 +20,13 @@ def test_fully_connected_equals_the_oracle_for_each_tile_height(dtype, rng):
     for rows in range(1, 24):
         for filters in rng.choice([1, 2, 8, 15, 17, 32, 40, 49, 64, 65, 150], 3).tolist():
             depth = int(rng.choice([1, 3, 4, 17, 64, 130, 700]))
-            layer = Layer(rng, dtype, (rows, depth), (filters, depth), per_channel=rows % 2 and dtype == "int8")
+            layer = Layer(
+                rng,
+                dtype,
+                (rows, depth),
+                (filters, depth),
+                per_channel=rows % 2 and dtype == "int8",
+            )
             activation = ["none", "relu", "relu6"][rows % 3]
             _check(layer.model(FullyConnected(activation=activation), rows % 4), [layer.x])
 
@@ -75,7 +81,9 @@ def test_sums_beside_every_rounding_boundary(exponent, zero_point, rng):
 @pytest.mark.parametrize("exponent", range(-24, -12))
 def test_small_multipliers_with_wide_sums(exponent, rng):
     layer = Layer(rng, "int8", (200, 900), (70, 900), per_channel=True)
-    layer.x = np.int8(np.sign(layer.w[rng.integers(70, size=200)]) * rng.integers(-127, 128, (200, 1)))
+    layer.x = np.int8(
+        np.sign(layer.w[rng.integers(70, size=200)]) * rng.integers(-127, 128, (200, 1))
+    )
     layer.y_type = layer.y_type.replace(scale=layer.x_type.scale / 127 / 2.0**exponent)
     x, w = layer.centred()
     expected = layer.finish(x @ w.T + layer.b, linear.twice)
@@ -132,7 +140,9 @@ def test_shuffled_weights(rng):
     layer = Layer(rng, "float32", (3, 5), (32, 5))
     expected = layer.x @ layer.w.T + layer.b
     layer.w = layer.w.reshape(2, 16, 5).transpose(0, 2, 1).reshape(32, 5)
-    checks.assert_outputs(layer.model(FullyConnected(weights_format=127)), [layer.x], expected, 1e-5)
+    checks.assert_outputs(
+        layer.model(FullyConnected(weights_format=127)), [layer.x], expected, 1e-5
+    )
 
 
 def test_no_depth_leaves_the_bias(rng):
@@ -142,7 +152,8 @@ def test_no_depth_leaves_the_bias(rng):
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
 @pytest.mark.parametrize(
-    "batches", [((), ()), ((3,), (3,)), ((2, 3), ()), ((), (2,)), ((2, 1, 3), (4, 1)), ((2, 1), (2, 3))]
+    "batches",
+    [((), ()), ((3,), (3,)), ((2, 3), ()), ((), (2,)), ((2, 1, 3), (4, 1)), ((2, 1), (2, 3))],
 )
 def test_batch_matmul_equals_the_oracle(dtype, batches, rng):
     for case in range(8):
@@ -153,8 +164,13 @@ def test_batch_matmul_equals_the_oracle(dtype, batches, rng):
         a, b = random_array(rng, a_shape, dtype), random_array(rng, b_shape, dtype)
         a_type, b_type, y_type = (random_type(rng, dtype) for _ in range(3))
         if y_type.is_quantized:
-            y_type = y_type.replace(scale=a_type.scale * b_type.scale * np.iinfo(dtype).max * depth**0.5)
-        operands = [tensor(a_shape, a_type), constant(b, b_type) if is_constant else tensor(b_shape, b_type)]
+            y_type = y_type.replace(
+                scale=a_type.scale * b_type.scale * np.iinfo(dtype).max * depth**0.5
+            )
+        operands = [
+            tensor(a_shape, a_type),
+            constant(b, b_type) if is_constant else tensor(b_shape, b_type),
+        ]
         model = single(BatchMatMul(adj_x=bool(adj_x), adj_y=bool(adj_y)), operands, [y_type])
         _check(model, [a] if is_constant else [a, b])
 

@@ -30,8 +30,9 @@ double estimate_nanoseconds(const Problem& p, const Method& m, Isa isa) {
 bool splits_blocks(const Problem& p, const Method& m) {
   if (m.columns <= m.block_width) return false;
   const int64_t pixels = p.y.size() / p.filters;
-  return p.depthwise ? p.y.size() / p.images < 16 * m.columns * p.columns.output / m.fold && pixels < 128
-                     : pixels < p.filters;
+  return p.depthwise
+             ? p.y.size() / p.images < 16 * m.columns * p.columns.output / m.fold && pixels < 128
+             : pixels < p.filters;
 }
 
 class Convolution final : public Step {
@@ -42,9 +43,8 @@ class Convolution final : public Step {
         wide_(kernels_for<WideKernels>(spec.isa())),
         threads_(spec.threads_for(estimate_nanoseconds(p_, m_, spec.isa()))),
         column_blocks_(block_count(m_) / m_.phases),
-        parts_(threads_ > 1 && splits_blocks(p_, m_)
-                   ? std::min<int64_t>(column_blocks_, threads_)
-                   : 1),
+        parts_(threads_ > 1 && splits_blocks(p_, m_) ? std::min<int64_t>(column_blocks_, threads_)
+                                                     : 1),
         patches_(p_, m_, spec.isa(), ceil_div(threads_, parts_ * p_.images)),
         range_(output_range(p_)) {
     x_bytes_ = size_of(p_.x.dtype);
@@ -74,14 +74,21 @@ class Convolution final : public Step {
       return s.block.finish == Finish::kSums;
     }));
     std::string result = (p_.depthwise ? "depthwise-" : "") + m_.name();
-    if (stored_ && m_.kernels.has_floored) { int n = 0; for (auto& s : *stored_) n += s.block.finish == Finish::kFixed; if (n) result.append("-fixed").append(std::to_string(n)); n = 0; for (auto& s : *stored_) n += s.repeats.size(); if (n) result.append("+").append(std::to_string(n * 100 / (m_.steps * stored_->size()))); }
+    if (stored_ && m_.kernels.has_floored) {
+      int n = 0;
+      for (auto& s : *stored_) n += s.block.finish == Finish::kFixed;
+      if (n) result.append("-fixed").append(std::to_string(n));
+      n = 0;
+      for (auto& s : *stored_) n += s.repeats.size();
+      if (n) result.append("+").append(std::to_string(n * 100 / (m_.steps * stored_->size())));
+    }
     return is_wide ? result.append("-wide") : result;
   }
 
  private:
   void prepare_weights(StepSpec& spec) {
-    const auto cache = spec.has("cache") ? spec.attachment<WeightCache>("cache")
-                                         : std::make_shared<WeightCache>();
+    const auto cache =
+        spec.has("cache") ? spec.attachment<WeightCache>("cache") : std::make_shared<WeightCache>();
     const auto with_repeats = [&](const std::vector<int64_t>& repeats) {
       std::vector<int64_t> offsets;
       if (!repeats.empty()) offsets = patches_.offsets();
@@ -101,10 +108,10 @@ class Convolution final : public Step {
   // All that packed weights and their constants depend on, but for the values of the layer itself.
   std::string layout() const {
     std::string key = m_.name();
-    for (int64_t part : {m_.steps, m_.columns, p_.rows.taps, p_.rows.stride, p_.columns.stride,
-                         p_.rows.w_stride, p_.columns.w_stride, p_.w.offset_bytes,
-                         int64_t{m_.block_width}, int64_t{m_.data_zero}, int64_t(p_.y.dtype),
-                         int64_t(p_.depthwise)}) {
+    for (int64_t part :
+         {m_.steps, m_.columns, p_.rows.taps, p_.rows.stride, p_.columns.stride, p_.rows.w_stride,
+          p_.columns.w_stride, p_.w.offset_bytes, int64_t{m_.block_width}, int64_t{m_.data_zero},
+          int64_t(p_.y.dtype), int64_t(p_.depthwise)}) {
       key.append(" ").append(std::to_string(part));
     }
     return key;
@@ -126,13 +133,15 @@ class Convolution final : public Step {
     const int64_t first = parts_ == 1 ? 0 : column_blocks_ * part / parts_;
     const int64_t end = parts_ == 1 ? column_blocks_ : column_blocks_ * (part + 1) / parts_;
     const bool restages = patches_.stages_blocks();
-    const std::byte* data = restages ? nullptr : patches_.data(patch, pixels, x + x_bytes_, 0, scratch);
+    const std::byte* data =
+        restages ? nullptr : patches_.data(patch, pixels, x + x_bytes_, 0, scratch);
     for (int64_t i = first; i < end; ++i) {
       const int64_t column = i * m_.block_width;
       if (restages) data = patches_.data(patch, pixels, x + x_bytes_, column, scratch);
       for (int phase = 0; phase < m_.phases && counts[phase]; ++phase) {
         const int64_t index = i * m_.phases + phase;
-        const Block block = stored_ ? (*stored_)[index].block : pack(context, image, index, scratch);
+        const Block block =
+            stored_ ? (*stored_)[index].block : pack(context, image, index, scratch);
         const std::vector<int64_t>& own = block_offsets_[stored_ ? index : 0];
         const std::vector<int64_t>& offsets = own.empty() ? patches_.offsets() : own;
         const TileJob job{

@@ -33,14 +33,13 @@ int64_t run_size_for(const Problem& p, int fold) {
 
 int best_fold(const Problem& p, const Method& m) {
   // A plain convolution pads folded filters with zeros, which would spread a float's NaN.
-  const bool foldable = p.depthwise ? p.columns.stride == 1 && p.filters < m.block_width
-                                    : p.columns.dilation == 1 && !p.is_float() &&
-                                          p.columns.x_stride == p.channels;
+  const bool foldable =
+      p.depthwise ? p.columns.stride == 1 && p.filters < m.block_width
+                  : p.columns.dilation == 1 && !p.is_float() && p.columns.x_stride == p.channels;
   if (!foldable || p.columns.y_stride != p.filters) return 1;
   const auto cost = [&](int fold) {
-    const int64_t steps = p.depthwise
-                              ? m.tap_rows * m.runs
-                              : p.rows.taps * ceil_div(run_size_for(p, fold), m.group);
+    const int64_t steps =
+        p.depthwise ? m.tap_rows * m.runs : p.rows.taps * ceil_div(run_size_for(p, fold), m.group);
     const int64_t columns = fold * p.filters;
     // Each block loads the data again, and sets up its rows.
     const double blocks = double(ceil_div(columns, m.block_width));
@@ -58,7 +57,9 @@ int best_fold(const Problem& p, const Method& m) {
 Method::Method(const Problem& p, const TileKernels& given)
     : kernels(given),
       lane(lane_for(p, given)),
-      group(lane == Lane::kQuad ? 4 : lane == Lane::kPair ? 2 : 1),
+      group(lane == Lane::kQuad   ? 4
+            : lane == Lane::kPair ? 2
+                                  : 1),
       block_width(given.widest * given.lanes) {
   describe_data(p, *this);
   tap_rows = p.depthwise ? ceil_div(p.rows.taps, group) : p.rows.taps;

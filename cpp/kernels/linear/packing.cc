@@ -32,7 +32,8 @@ void gather_as(const Problem& p, const Method& m, const Block& block, const Stor
       for (int64_t column = 0; column < p.columns.taps; ++column) {
         const Stored* source =
             weights + first * filter_stride + row * p.rows.w_stride + column * p.columns.w_stride;
-        Value* target = matrix + m.place(p, row, column, 0, pixel, block.phase) * block.width + done;
+        Value* target =
+            matrix + m.place(p, row, column, 0, pixel, block.phase) * block.width + done;
         for (int64_t channel = 0; channel < p.w.shape[4]; ++channel, target += block.width) {
           for (int i = 0; i < count; ++i) {
             const Stored stored = source[i * filter_stride + channel * channel_stride];
@@ -93,8 +94,10 @@ void bound_sums(const Problem& p, const Method& m, const Block& block, const int
   for (int i = 0; i < block.columns; ++i) {
     const int64_t filter = (block.first_column + i) % p.filters;
     int64_t start = 0;
-    if (bias && p.bias->dtype == DType::kI32) start = reinterpret_cast<const int32_t*>(bias)[filter];
-    if (bias && p.bias->dtype == DType::kI64) start = reinterpret_cast<const int64_t*>(bias)[filter];
+    if (bias && p.bias->dtype == DType::kI32)
+      start = reinterpret_cast<const int32_t*>(bias)[filter];
+    if (bias && p.bias->dtype == DType::kI64)
+      start = reinterpret_cast<const int64_t*>(bias)[filter];
     // Products add less than 2^60, and 2^60 saturates at any scale.
     start = std::clamp(start, -(int64_t{1} << 61), int64_t{1} << 61) - m.data_zero * totals[i];
     const int64_t losses = totals[i] - gains[i];

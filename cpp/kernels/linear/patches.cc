@@ -6,7 +6,10 @@
 namespace luci::linear {
 namespace {
 
-int64_t tune(const char* name, int64_t value) { const char* s = getenv(name); return s ? atol(s) : value; }
+int64_t tune(const char* name, int64_t value) {
+  const char* s = getenv(name);
+  return s ? atol(s) : value;
+}
 
 // Half of a small first-level cache.
 const int64_t kPatchBytes = tune("PB", 16 << 10);
@@ -77,7 +80,8 @@ void Patches::choose_size(int64_t wanted) {
     bands_ = even_part(all_bands, std::max<int64_t>(pixels / all_width, 1));
   } else {
     // A whole number of the tallest tiles.
-    const int64_t tile = m_.kernels.tallest[m_.vectors_for(std::min<int64_t>(m_.columns, m_.block_width)) - 1];
+    const int64_t tile =
+        m_.kernels.tallest[m_.vectors_for(std::min<int64_t>(m_.columns, m_.block_width)) - 1];
     width_ = std::min(round_up(even_part(all_width, pixels), tile), all_width);
     bands_ = 1;
   }

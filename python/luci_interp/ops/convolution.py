@@ -76,7 +76,9 @@ class _Convolution(Operator):
             self._check_channels(x[3], weights)
         filters = weights[self._filter_axis]
         check_bias(inputs.get(2), filters)
-        sizes = [w and w.output_size(n) for w, n in zip(self._windows(weights), x[1:3], strict=True)]
+        sizes = [
+            w and w.output_size(n) for w, n in zip(self._windows(weights), x[1:3], strict=True)
+        ]
         return [(x[0], *sizes, filters)]
 
     def _emit(self, emit: Emitter, x: View, layer: Layer, y: View, depthwise: bool) -> None:
@@ -189,7 +191,9 @@ def _phases(window: Window, size: int) -> list[_Phase]:
         reach, tap = divmod(first + padding, stride)
         taps = len(range(tap, window.size, stride))
         last_tap = tap + (taps - 1) * stride
-        phases.append(_Phase(first, len(range(first, size, stride)), last_tap, taps, taps - 1 - reach))
+        phases.append(
+            _Phase(first, len(range(first, size, stride)), last_tap, taps, taps - 1 - reach)
+        )
     return phases
 
 
@@ -208,7 +212,9 @@ class TransposeConv(Operator, name="TRANSPOSE_CONV", code=67, table=49):
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         if min(self.stride_h, self.stride_w) < 1:
-            raise ModelError(f"strides are {self.stride_h} and {self.stride_w}, but must be positive")
+            raise ModelError(
+                f"strides are {self.stride_h} and {self.stride_w}, but must be positive"
+            )
         require_rank(inputs[1].shape, "weight tensor", 4)
         check_channel_axis(inputs[1], 0)
 

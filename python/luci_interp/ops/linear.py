@@ -14,7 +14,6 @@ from luci_interp.ir.legal_types import Types
 from luci_interp.ir.spec import Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import emit_convert
 from luci_interp.ops.fused_activation import activation_clamp
 
 Rounding = Literal["twice", "wide", "double", "none"]
@@ -97,7 +96,9 @@ class Layer(NamedTuple):
         return self._replace(
             weights=self.weights.slice(1, start, count),
             bias=self.bias and self.bias.slice(0, start, count),
-            rescale=self.rescale._replace(multipliers=multipliers[chosen if multipliers[1:] else _ALL]),
+            rescale=self.rescale._replace(
+                multipliers=multipliers[chosen if multipliers[1:] else _ALL]
+            ),
             zeros=self.zeros[chosen if self.zeros[1:] else _ALL],
             scales=self.scales[chosen if self.scales[1:] else _ALL],
         )
@@ -113,7 +114,7 @@ def widened(emit: Emitter, view: View) -> View:
     if view.is_constant:
         return emit.constant(view.value, _FLOAT32)
     result = emit.temporary(view.shape, _FLOAT32)
-    emit_convert(emit, view, result)
+    emit("convert", [view], [result])
     return result
 
 
