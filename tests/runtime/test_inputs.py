@@ -1,0 +1,219 @@
+import collections
+
+import numpy as np
+import pytest
+
+import luci_interp as li
+from luci_interp.ir.graph import Signature
+from tests.support.checks import assert_same, guarded
+from tests.support.graphs import graph, module, port, simple
+
+INT8 = li.TypeInfo("int8", 0.5, -3)
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def identity(shape, type):
+    return simple(lambda g, x: x, port(shape, type, "x"))
+
+
+def difference():
+    main = graph(lambda g, a, b: g("SUB", a, b), port((2, 3), name="a"), port((2, 3), name="b"))
+    return module(main, signatures=[Signature("serve", 0, (("left", 0), ("right", 1)), ())])
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        [3 * X, X],
+        (3 * X, X),
+        collections.deque([3 * X, X]),
+        {"b": X, "a": 3 * X},
+        {"right": X, "left": 3 * X},
+        {"left": (3 * X).tolist(), "b": X.astype(np.uint8)},
+    ],
+)
+def test_inputs_come_in_order_or_by_name(inputs):
+    assert_same(li.run(difference(), inputs), 2 * X)
+    assert_same(li.Interpreter(difference()).run(inputs), 2 * X)
+
+
+def test_an_npz_file_is_a_mapping(tmp_path):
+    np.savez(tmp_path / "inputs.npz", b=X, a=3 * X)
+    with np.load(tmp_path / "inputs.npz") as file:
+        assert_same(li.run(difference(), file), 2 * X)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        (X, r"takes 2 inputs, \['a', 'b'\], but got 1"),
+        ([X, X, X], "but got 3"),
+        ({"a": X}, r"\['b'\] are missing"),
+        ({"a": X, "rigth": X}, "no input 'rigth'.*did you mean 'right'"),
+        ({"a": X, 1: X}, "no input 1"),
+        ({"a": X, "left": X}, "'a' and 'left' name the same input"),
+        ([X, None], "input 'b'.*got NoneType"),
+        ([X, "image.png"], "input 'b'.*real numbers"),
+        ([X, X + 1j], "complex64"),
+        ([X, [[1, 2, 3], [4]]], "input 'b' is not an array"),
+    ],
+)
+def test_wrong_counts_names_and_objects(inputs, message):
+    with pytest.raises(li.InputError, match=message):
+        li.Interpreter(difference()).run(inputs)
+
+
+def test_a_list_of_values_is_not_taken_for_one_input():
+    with pytest.raises(li.InputError, match="put the values of one input in a NumPy array"):
+        li.run(identity((3,), "float32"), [1.0, 2.0, 3.0])
+
+
+@pytest.mark.parametrize(
+    ("type", "given"),
+    [
+        ("float32", "float64"),
+        ("float32", "int64"),
+        ("float32", "bool"),
+        ("float16", "float32"),
+        ("int32", "uint16"),
+        ("int64", "int32"),
+    ],
+)
+def test_conversions_that_are_made(type, given):
+    assert_same(li.run(identity((2,), type), np.array([0, 1], given)), np.array([0, 1], type))
+
+
+@pytest.mark.parametrize(
+    ("type", "given", "cause"),
+    [
+        ("int32", "int64", "can change values"),
+        ("int32", "float32", "can change values"),
+        ("bool", "uint8", "can change values"),
+        (INT8, "float32", "float_io=True"),
+        (INT8, "uint8", "uint8 pixels usually need 128 subtracted"),
+        (li.TypeInfo("int16", 0.5), "int8", "give the stored values as int16"),
+    ],
+)
+def test_conversion_goes_by_dtype_and_never_by_value(type, given, cause):
+    with pytest.raises(li.InputError, match=f"input 'x' is TypeInfo.*but got {given}.*{cause}"):
+        li.run(identity((2,), type), np.zeros(2, given))
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [
+        ((1, 3, 8, 6), "NCHW, not NHWC"),
+        ((3, 8, 6), "NCHW, not NHWC and lack the batch axis"),
+        ((8, 6, 3), "lack the batch axis"),
+        ((1, 1, 8, 6, 3), "one leading axis too many"),
+        ((1, 6, 8, 3), "height and width seem to be swapped"),
+        ((144,), "only need a reshape"),
+        ((1, 9, 9, 3), "resize or crop"),
+        ((), "resize or crop"),
+    ],
+)
+def test_a_wrong_shape_gives_both_sides_and_the_cause(shape, cause):
+    with pytest.raises(li.InputError, match=cause) as caught:
+        li.run(identity((1, 8, 6, 3), "float32"), np.zeros(shape))
+    assert f"input 'x' has shape (1, 8, 6, 3), but got {shape}" in str(caught.value)
+
+
+def _misaligned(array):
+    copy = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+@pytest.mark.parametrize("type", ["float32", "int64", li.TypeInfo("int16", 0.5)], ids=str)
+@pytest.mark.parametrize(
+    "layout",
+    [
+        np.asfortranarray,
+        guarded,
+        _misaligned,
+        lambda x: np.repeat(x, 2, axis=1)[:, ::2],
+        lambda x: x[::-1].copy()[::-1],
+        lambda x: x.astype(x.dtype.newbyteorder(">")),
+        lambda x: np.frombuffer(x.tobytes(), x.dtype).reshape(x.shape),
+        memoryview,
+    ],
+)
+def test_any_memory_layout(type, layout):
+    model = identity((2, 3), type)
+    x = X.astype(model.inputs[0].type.dtype.numpy)
+    assert_same(li.Interpreter(model).run(layout(x)), x)
+
+
+def test_broadcast_and_empty_arrays():
+    interpreter = li.Interpreter(difference())
+    assert_same(interpreter.run([X, np.broadcast_to(np.float32(1), (2, 3))]), X - 1)
+    assert_same(interpreter.run([X[:0], X[:0]]), X[:0])
+
+
+def test_outputs_share_memory_with_nothing():
+    def build(g, x):
+        y = g("ADD", x, x)
+        return x, y, y, g("RESHAPE", y, [6]), g("ADD", X, X)
+
+    interpreter = li.Interpreter(simple(build, port((2, 3))))
+    x = X.copy()
+    first = interpreter.run(x)
+    for index, output in enumerate(interpreter.run(x)):
+        output += 100 + index
+    assert_same([x, *first], [X, X, 2 * X, 2 * X, 2 * X.ravel(), 2 * X])
+    assert_same(interpreter.run(x), first)
+
+
+def test_float_io_converts_only_what_is_quantized():
+    def build(g, q, real, whole):
+        return g("RESHAPE", q, [3]), real, whole
+
+    model = simple(build, port((1, 3), INT8), port((1,)), port((1,), "int32"))
+    inputs = [np.array([[0.7, -1000, np.nan]]), np.float32([0.7]), np.int32([7])]
+    expected = [np.float32([0.5, -62.5, 0]), *inputs[1:]]
+    interpreter = li.Interpreter(model)
+    for _ in range(2):
+        assert_same(interpreter.run(inputs, float_io=True), expected)
+        assert_same(li.run(model, inputs, float_io=True), expected)
+        stored = interpreter.run([np.int8([[1, 2, 3]]), *inputs[1:]])
+        assert_same(stored[:1], np.int8([1, 2, 3]))
+
+
+def test_float_io_on_an_input_that_is_an_output():
+    assert_same(li.run(identity((1,), INT8), np.ones(1) * 1.2, float_io=True), np.float32([1]))
+
+
+def test_bad_data_is_an_error_and_the_next_run_works():
+    def build(g, index, divisor):
+        return g("DIV", g("GATHER", [10, 20], index, name="picked"), divisor, name="quotient")
+
+    interpreter = li.Interpreter(simple(build, port((1,), "int32"), port((1,), "int32")))
+    for index, divisor, node in ((2, 1, "picked"), (-(2**31), 1, "picked"), (0, 0, "quotient")):
+        with pytest.raises(li.InputError, match=f"node '{node}'"):
+            interpreter.run([np.int32([index]), np.int32([divisor])])
+        assert_same(interpreter.run([np.int32([1]), np.int32([5])]), [[4]])
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"threads": 0}, li.InputError, "positive integer"),
+        ({"threads": 1.5}, li.InputError, "positive integer"),
+        ({"isa": "mmx"}, li.UnsupportedError, "scalar"),
+        ({"arithmetic": "fast"}, li.UnsupportedError, "classic"),
+        ({"limits": {"rank": 3}}, li.InputError, "must be a Limits"),
+        ({"signature": "train"}, li.InputError, r"no signature 'train'; it has \['serve'\]"),
+    ],
+)
+def test_wrong_options(options, error, message):
+    with pytest.raises(error, match=message):
+        li.Interpreter(difference(), **options)
+
+
+def test_an_interpreter_keeps_the_model_as_it_was_and_run_follows_changes():
+    model = identity((1,), INT8)
+    interpreter, x = li.Interpreter(model), np.float32([1.2])
+    assert_same(li.run(model, x, float_io=True), [[1.0]])
+    model.set_type("x", INT8.replace(scale=0.25))
+    assert_same(li.run(model, x, float_io=True), [[1.25]])
+    assert_same(interpreter.run(x, float_io=True), [[1.0]])

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+
+import luci_interp as li
+from luci_interp.runtime import driver
+from tests.support import corpus
+from tests.support.checks import assert_same
+from tests.support.graphs import port, simple
+
+
+def floats(*shape):
+    return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+
+
+@pytest.fixture
+def lowerings(monkeypatch):
+    """Grows by one for each Program that the driver makes."""
+    made, segment = [], driver.Segment
+    monkeypatch.setattr(driver, "Segment", lambda *args: made.append(1) or segment(*args))
+    return made
+
+
+def test_dynamic_axes_vary_and_others_do_not():
+    interpreter = li.Interpreter(simple(lambda g, x: g("ADD", x, x), port((1, -1, 2))))
+    for shape in ((1, 5, 2), (1, 1, 2), (1, 0, 2), (3, 4, 2), (1, 5, 2)):
+        assert_same(interpreter.run(floats(*shape)), 2 * floats(*shape))
+    with pytest.raises(li.InputError, match=r"shape \(1, -1, 2\), but got \(1, 5, 3\)"):
+        interpreter.run(floats(1, 5, 3))
+
+
+def test_dynamic_axes_that_do_not_fit_together():
+    model = simple(lambda g, a, b: g("ADD", a, b), port((-1,)), port((-1,)))
+    with pytest.raises(li.InputError, match=r"got \(2,\).*got \(3,\).*ADD node"):
+        li.run(model, [floats(2), floats(3)])
+
+
+@pytest.mark.parametrize("name", ["mlperf_resnet_int8", "mlperf_ad_float", "mlperf_kws_int8"])
+def test_a_batch_equals_its_samples(name):
+    case = corpus.Case(name)
+    interpreter = li.Interpreter(case.model_path)
+    (batch,) = interpreter.run(np.concatenate([x for (x,) in case.inputs]))
+    for sample in range(len(case.inputs)):
+        case.check(sample, [batch[sample : sample + 1]])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g, x: g("RESHAPE", x, [1, 4]),
+        lambda g, x: g("RESHAPE", x, [1, -1]),
+        lambda g, x: g("MEAN", x, [0], keep_dims=True),
+    ],
+)
+def test_a_batch_is_refused_where_the_graph_would_mix_its_samples(build):
+    interpreter = li.Interpreter(simple(build, port((1, 4))))
+    for _ in range(2):
+        with pytest.raises(li.InputError, match="batch size built in"):
+            interpreter.run(floats(3, 4))
+
+
+def test_inputs_must_agree_on_the_batch():
+    model = simple(lambda g, a, b: (a, b), port((1, 2)), port((1, 2)))
+    with pytest.raises(li.InputError, match="disagree on the size of the batch"):
+        li.run(model, [floats(2, 2), floats(3, 2)])
+
+
+def test_arithmetic_on_shapes_is_done_ahead_of_the_run(lowerings):
+    def build(g, x):
+        return g("RESHAPE", x, g("GATHER", g("SHAPE", x, out="int32"), [1, 0]))
+
+    interpreter = li.Interpreter(simple(build, port((-1, -1))))
+    lowerings.clear()
+    assert_same(interpreter.run(floats(2, 3)), floats(3, 2))
+    assert len(lowerings) == 1
+
+
+def test_values_decide_a_shape(lowerings):
+    def build(g, x, shape):
+        doubled = g("ADD", x, x)
+        return g("NEG", g("RESHAPE", doubled, g("ADD", shape, 1))), doubled
+
+    interpreter = li.Interpreter(simple(build, port((6,)), port((2,), "int32")))
+    shape = np.zeros(2, np.int32)
+    for _ in range(2):
+        lowerings.clear()
+        for shape[:] in ((1, 2), (2, 1), (5, 0)):
+            expected = [-2 * floats(*shape + 1), 2 * floats(6)]
+            assert_same(interpreter.run([floats(6), shape]), expected)
+    assert not lowerings
+    with pytest.raises(li.LuciError, match="RESHAPE node"):
+        interpreter.run([floats(6), np.int32([3, 3])])
+
+
+def test_the_cache_of_shapes_drops_the_least_recently_used(lowerings):
+    interpreter = li.Interpreter(simple(lambda g, x: g("NEG", x), port((-1,))))
+    lowerings.clear()
+    for size in range(2, 2 + 2 * driver.CACHED_SHAPES):
+        interpreter.run(floats(size))
+        interpreter.run(floats(1))
+    assert len(lowerings) == 2 * driver.CACHED_SHAPES
+    assert_same(interpreter.run(floats(2)), -floats(2))
+    assert len(lowerings) == 2 * driver.CACHED_SHAPES + 1
+
+
+def test_run_prepares_a_model_once(lowerings):
+    model = simple(lambda g, x: g("NEG", x), port((2,)))
+    for _ in range(3):
+        assert_same(li.run(model, floats(2)), -floats(2))
+    assert len(lowerings) == 1
