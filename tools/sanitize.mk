@@ -1,6 +1,6 @@
 # `make sanitize` and `make fuzz`. docs/safety.md says what they check.
 
-FUZZ_FLAGS ?= --cases 100000
+FUZZ_FLAGS ?=
 SANITIZED_TESTS ?= tests/test_corpus.py::test_outputs tests/ops
 
 SANITIZED := build/sanitize
@@ -12,7 +12,7 @@ TSAN_SOURCES := cpp/base/thread_pool.cc cpp/kernels/step.cc $(wildcard cpp/runti
 # intercepts. Python never frees everything, so leaks are left to gtest and the tests of memory.
 SANITIZED_PYTHON = PYTHONPATH=$(SANITIZED)/python \
   LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0 \
+  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=0$(ASAN_EXTRA) \
   UBSAN_OPTIONS=print_stacktrace=1 $(BIN)/python
 
 .PHONY: sanitize fuzz build-sanitized sanitize-threads
@@ -21,8 +21,14 @@ sanitize: sanitize-threads build-sanitized $(VENV)/has-test $(ORACLE)
 	$(SANITIZED)/luci_tests --gtest_brief=1
 	$(SANITIZED_PYTHON) -m pytest --capture=sys -o pythonpath=. $(SANITIZED_TESTS) $(PYTEST_FLAGS)
 
-fuzz: build-sanitized $(VENV)/has-test
-	$(SANITIZED_PYTHON) -m tests.fuzz --findings build/findings $(FUZZ_FLAGS)
+# A single allocation far past the fuzzer's limits fails, and counts as a fault.
+fuzz: ASAN_EXTRA := :max_allocation_size_mb=256:quarantine_size_mb=16
+fuzz: build-sanitized build/fuzz-seeds.pickle
+	$(SANITIZED_PYTHON) -m tests.fuzz build/fuzz-seeds.pickle build/findings $(FUZZ_FLAGS)
+
+build/fuzz-seeds.pickle: $(wildcard tests/ops/*.py) | build $(VENV)/has-test $(ORACLE)
+	$(BIN)/python -m pytest -q -p tests.fuzz.harvest --seeds=$@ tests/ops \
+	  $(addprefix tests/runtime/test_,control_flow.py random_graphs.py shapes.py state.py)
 
 # The extension goes into a copy of the package, so that the one in python/ stays fast.
 build-sanitized: $(VENV)/has-build
