@@ -1,4 +1,4 @@
-"""Time and memory grow in proportion to the graph and the batch, and a call costs next to nothing."""
+"""Time and memory grow in proportion to the graph and the batch, and a call costs little."""
 
 import json
 

@@ -42,8 +42,12 @@ def fitted(array, shape, dtype):
     return values.clip(*dtype.limits) if dtype.bits == 4 else values
 
 
+def _is_large(shape):
+    return math.prod(size or 1 for size in shape) > 200_000
+
+
 def _rebuilt(tensor, shape, type):
-    if math.prod(size or 1 for size in shape) > 200_000 and tensor.data is not None:
+    if _is_large(shape) and tensor.data is not None:
         return tensor
     if type.axis is not None:
         count = min(shape[type.axis], 300) if type.axis < len(shape) else 1
@@ -146,7 +150,8 @@ def change_role(random, module):
 
     def change(graph):
         sources = [t for t in graph.tensors if t.data is not None or t in graph.inputs]
-        if not sources or math.prod(n or 1 for n in (old := random.choice(sources)).shape) > 1e5:
+        old = random.choice(sources or [None])
+        if old is None or _is_large(old.shape):
             return graph
         role = random.choice(["input", "input", "constant", "variable", "variable input"])
         data = fitted(np.arange(3), old.shape, old.type.dtype) if role == "constant" else None

@@ -109,10 +109,11 @@ def test_an_idle_interpreter_uses_no_cpu():
 def test_exit_with_workers_alive_and_runs_under_way():
     run_with_workers(
         """
+        count = np.int32(2**31 - 1)
         endless = li.Interpreter(counting_loop(), limits=li.Limits(iterations=2**40))
         for _ in range(2):
             threading.Thread(target=lambda: all(iter(works, None)), daemon=True).start()
-            threading.Thread(target=endless.run, args=([np.int32(2**31 - 1), 0],), daemon=True).start()
+            threading.Thread(target=endless.run, args=([count, 0],), daemon=True).start()
         time.sleep(0.15)
         """
     )
@@ -153,7 +154,8 @@ def test_ctrl_c_stops_a_single_long_operator(threads):
         f"""
         weights = np.ones((64, 65, 65, 16), np.float32)
         options = dict(padding="same", stride_w=1, stride_h=1)
-        model = simple(lambda g, x: g("CONV_2D", x, weights, None, **options), port((1, -1, -1, 16)))
+        image = port((1, -1, -1, 16))
+        model = simple(lambda g, x: g("CONV_2D", x, weights, None, **options), image)
         interpreter = li.Interpreter(model, threads={threads})
         assert interrupts(lambda: interpreter.run(np.ones((1, 800, 800, 16), np.float32)))
         assert (interpreter.run(np.ones((1, 1, 1, 16)))[0] == 16).all()
