@@ -209,7 +209,8 @@ void divide(float* y, int64_t count, float divisor) {
 template <class T>
 void clamp_as(void* y, int64_t count, float lowest, float highest) {
   using V = Vector<T>;
-  const V low = V{} + static_cast<T>(lowest), high = V{} + static_cast<T>(highest);
+  const T bounds[] = {static_cast<T>(lowest), static_cast<T>(highest)};
+  const V low = V{} + bounds[0], high = V{} + bounds[1];
   map_in_place(static_cast<T*>(y), count, [=](V value) { return simd::clamp(value, low, high); });
 }
 
