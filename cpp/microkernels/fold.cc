@@ -103,7 +103,8 @@ struct Folder {
     const V start = V{} + kStart;
     V lanes{};
     for (int lane = 0; lane < kCount; ++lane) lanes[lane] = lane;
-    const auto in_tail = lanes < static_cast<Result>(depth % kCount);
+    const auto tail = static_cast<Result>(depth % kCount);
+    const auto in_tail = lanes < tail;
     for (int64_t row = 0; row < rows; ++row, x += depth) {
       V total = start;
       int64_t i = 0;

@@ -14,11 +14,11 @@ from tests.support.checks import assert_same
 BYTE = li.TypeInfo("uint8")
 
 
-def steps_of(sizes, reads):
+def steps_of(sizes, reads, primitive="any"):
     """Step i writes a buffer of sizes[i] bytes, from the earlier ones in reads[i]."""
     views = [View.allocate("temporary", (size,), BYTE) for size in sizes]
     pairs = zip(views, reads, strict=True)
-    return [Step("any", [views[i] for i in read], [view], {}, None) for view, read in pairs]
+    return [Step(primitive, [views[i] for i in read], [view], {}, None) for view, read in pairs]
 
 
 def test_a_chain_takes_the_room_of_its_two_largest_neighbours(rng):
@@ -27,6 +27,14 @@ def test_a_chain_takes_the_room_of_its_two_largest_neighbours(rng):
     offsets, size = plan_arena(steps)
     assert size == max(map(sum, itertools.pairwise(sizes)))
     assert {offsets[step.outputs[0].buffer] for step in steps[::2]} == {0}
+
+
+def test_an_elementwise_step_overwrites_only_an_input_that_is_spent():
+    assert plan_arena(steps_of([64] * 3, [[], [0, 0], [1]], "binary"))[1] == 64
+    assert plan_arena(steps_of([64] * 3, [[], [0], [0, 1]], "binary"))[1] == 128
+    first, second = steps_of([64] * 2, [[], [0, 0]], "binary")
+    second.inputs[1] = second.inputs[1].slice(0, 63, 64, -1)
+    assert plan_arena([first, second])[1] == 128
 
 
 @pytest.mark.parametrize("seed", range(20))
