@@ -1,13 +1,24 @@
 // Table look-up on bytes.
 #pragma once
 
-#include <cstdint>
+#include "microkernels/row.h"
 
 namespace luci {
 
+struct ByteEntries {
+  uint8_t entries[256];
+};
+
+// A table that only clamps and adds: clamp(x ^ flip, lowest, highest) + offset, on unsigned bytes.
+struct ByteRamp {
+  uint8_t flip, lowest, highest, offset;
+};
+
 struct LookupKernels {
-  // target[i] = table[source[i]], with 256 entries. `target` may be `source`.
-  void (*bytes)(const uint8_t* source, uint8_t* target, int64_t count, const uint8_t* table);
+  RowFunction<ByteEntries> bytes;
+  // Null unless the ISA is AVX-512. The CPU must also have VBMI.
+  RowFunction<ByteEntries> bytes_with_vbmi;
+  RowFunction<ByteRamp> ramp;
 };
 
 }  // namespace luci

@@ -51,6 +51,41 @@ LUCI_INLINE I16 narrow16(I32 a, I32 b) {
   return I16(_mm256_permute4x64_epi64(_mm256_packs_epi32(M(a), M(b)), 0xd8));
 }
 
+LUCI_INLINE U8 zip_low(U8 a, U8 b) { return U8(_mm256_unpacklo_epi8(M(a), M(b))); }
+LUCI_INLINE U8 zip_high(U8 a, U8 b) { return U8(_mm256_unpackhi_epi8(M(a), M(b))); }
+LUCI_INLINE I8 pack8(I32 a, I32 b, I32 c, I32 d) {
+  return I8(_mm256_packs_epi16(_mm256_packs_epi32(M(a), M(b)), _mm256_packs_epi32(M(c), M(d))));
+}
+
+LUCI_INLINE bool any(I32 mask) { return _mm256_movemask_epi8(M(mask)) != 0; }
+
+// A shuffle gives zero for a negative index, so as the index falls by 16 at a time, the differences
+// between successive parts add up to the part that it lies in.
+class ByteTable {
+ public:
+  LUCI_INLINE explicit ByteTable(const uint8_t* entries) {
+    for (int i = 0; i < 16; ++i) {
+      __m128i part = load<__m128i>(entries + 16 * i);
+      if (i % 8) part ^= load<__m128i>(entries + 16 * (i - 1));
+      parts_[i] = _mm256_broadcastsi128_si256(part);
+    }
+  }
+  LUCI_INLINE void map(const uint8_t* source, uint8_t* target) const {
+    const U8 bytes = load<U8>(source);
+    U8 index = bytes & 127;
+    M lower{}, upper{};
+    for (int i = 0; i < 8; ++i, index -= 16) {
+      asm("" : "+x"(index));  // Or GCC would spend a register on each multiple of 16.
+      lower ^= _mm256_shuffle_epi8(parts_[i], M(index));
+      upper ^= _mm256_shuffle_epi8(parts_[i + 8], M(index));
+    }
+    store(target, _mm256_blendv_epi8(lower, upper, M(bytes)));
+  }
+
+ private:
+  M parts_[16];
+};
+
 LUCI_INLINE I32 high_product(I32 a, I32 b) {
   const M even = M(I64(_mm256_mul_epi32(M(a), M(b))) + (1 << 30));
   const M odd =

@@ -80,6 +80,45 @@ LUCI_INLINE I16 narrow16(I32 a, I32 b) {
       _mm512_permutexvar_epi64(M(I64{0, 2, 4, 6, 1, 3, 5, 7}), _mm512_packs_epi32(M(a), M(b))));
 }
 
+LUCI_INLINE U8 zip_low(U8 a, U8 b) { return U8(_mm512_unpacklo_epi8(M(a), M(b))); }
+LUCI_INLINE U8 zip_high(U8 a, U8 b) { return U8(_mm512_unpackhi_epi8(M(a), M(b))); }
+LUCI_INLINE I8 pack8(I32 a, I32 b, I32 c, I32 d) {
+  return I8(_mm512_packs_epi16(_mm512_packs_epi32(M(a), M(b)), _mm512_packs_epi32(M(c), M(d))));
+}
+
+LUCI_INLINE bool any(I32 mask) { return _mm512_test_epi32_mask(M(mask), M(mask)) != 0; }
+
+class ByteTable {
+ public:
+  LUCI_INLINE explicit ByteTable(const uint8_t* entries) {
+    for (int i = 0; i < 4; ++i) parts_[i] = load<M>(entries + 64 * i);
+  }
+  // Fetches the pair of entries that holds each one, for the even bytes and then the odd.
+  LUCI_INLINE void map(const uint8_t* source, uint8_t* target) const {
+    const U16 bytes = load<U16>(source);
+    const U16 even = pairs(bytes >> 1) >> ((bytes << 3) & 8);
+    const U16 odd = pairs(bytes >> 9) << (~(bytes >> 5) & 8);
+    store(target, _mm512_mask_blend_epi8(0xaaaaaaaaaaaaaaaa, M(even), M(odd)));
+  }
+  // Only for a CPU that also has VBMI.
+  LUCI_INLINE void map_with_vbmi(const uint8_t* source, uint8_t* target) const {
+    M lower = load<M>(source), upper = lower;
+    const __mmask64 is_upper = _mm512_movepi8_mask(lower);
+    asm volatile("vpermi2b %2, %1, %0" : "+v"(lower) : "v"(parts_[0]), "v"(parts_[1]));
+    asm volatile("vpermi2b %2, %1, %0" : "+v"(upper) : "v"(parts_[2]), "v"(parts_[3]));
+    store(target, _mm512_mask_blend_epi8(is_upper, lower, upper));
+  }
+
+ private:
+  LUCI_INLINE U16 pairs(U16 index) const {
+    return U16(_mm512_mask_blend_epi16(_mm512_test_epi16_mask(M(index), _mm512_set1_epi16(64)),
+                                       _mm512_permutex2var_epi16(parts_[0], M(index), parts_[1]),
+                                       _mm512_permutex2var_epi16(parts_[2], M(index), parts_[3])));
+  }
+
+  M parts_[4];
+};
+
 LUCI_INLINE M odd_lanes(I32 value) { return _mm512_shuffle_epi32(M(value), _MM_PERM_DDBB); }
 
 LUCI_INLINE I32 high_product(I32 a, I32 b) {

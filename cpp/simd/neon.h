@@ -50,6 +50,26 @@ LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
   return vqmovun_high_s16(vqmovun_s16(ab), cd);
 }
 
+LUCI_INLINE I8 pack8(I32 a, I32 b, I32 c, I32 d) { return I8(narrow8<int8_t>(a, b, c, d)); }
+
+// An index past a part's 64 entries leaves its byte as it is.
+class ByteTable {
+ public:
+  LUCI_INLINE explicit ByteTable(const uint8_t* entries) {
+    for (int i = 0; i < 4; ++i) parts_[i] = vld1q_u8_x4(entries + 64 * i);
+  }
+  LUCI_INLINE void map(const uint8_t* source, uint8_t* target) const {
+    const U8 index = load<U8>(source);
+    U8 result = vqtbl4q_u8(parts_[0], index);
+    result = vqtbx4q_u8(result, parts_[1], index - 64);
+    result = vqtbx4q_u8(result, parts_[2], index - 128);
+    store(target, vqtbx4q_u8(result, parts_[3], index - 192));
+  }
+
+ private:
+  uint8x16x4_t parts_[4];
+};
+
 LUCI_INLINE I32 high_product(I32 a, I32 b) { return vqrdmulhq_s32(a, b); }
 
 // srshl rounds ties up, so a negative value first loses 1, unless its shift is 0.

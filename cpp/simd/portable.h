@@ -85,6 +85,18 @@ LUCI_INLINE F32 to_float(I32 value) { return __builtin_convertvector(value, F32)
 // Towards zero. Every lane must be in range.
 LUCI_INLINE I32 truncate(F32 value) { return __builtin_convertvector(value, I32); }
 
+LUCI_INLINE F32 abs(F32 value) { return F32(I32(value) & INT32_MAX); }
+LUCI_INLINE F32 copy_sign(F32 size, F32 sign) {
+  return F32(I32(abs(size)) | (I32(sign) & INT32_MIN));
+}
+
+// Whether a comparison holds in some lane.
+LUCI_INLINE bool any(I32 mask) {
+  int64_t all = 0;
+  for (int i = 0; i < kLanes / 2; ++i) all |= I64(mask)[i];
+  return all != 0;
+}
+
 // a * b + c, with one rounding where the ISA has kFusedMultiplyAdd and two elsewhere.
 inline constexpr bool kFusedMultiplyAdd = false;
 LUCI_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return a * b + c; }
@@ -117,6 +129,33 @@ LUCI_INLINE I16 narrow16(I32 a, I32 b) {
   }
   return result;
 }
+
+// zip and pack work within each block of 16 bytes, which is cheap on every ISA. Packing what
+// zipping has spread restores the order.
+#if LUCI_VECTOR_BYTES == 16
+// Alternates the bytes of `a` and `b`, from their lower or upper halves.
+LUCI_INLINE U8 zip_low(U8 a, U8 b) {
+  return __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+}
+LUCI_INLINE U8 zip_high(U8 a, U8 b) {
+  return __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15,
+                                 31);
+}
+// Saturates, like narrow8.
+LUCI_INLINE I8 pack8(I32 a, I32 b, I32 c, I32 d) { return I8(narrow8<int8_t>(a, b, c, d)); }
+#endif
+
+// Maps each byte through 256 entries.
+class ByteTable {
+ public:
+  LUCI_INLINE explicit ByteTable(const uint8_t* entries) : entries_(entries) {}
+  LUCI_INLINE void map(const uint8_t* source, uint8_t* target) const {
+    for (int i = 0; i < kVectorBytes; ++i) target[i] = entries_[source[i]];
+  }
+
+ private:
+  const uint8_t* entries_;
+};
 
 // H of docs/numerics.md: a * b / 2^31, ties up. No lane may hold -2^31 in both.
 LUCI_INLINE I32 high_product(I32 a, I32 b) {

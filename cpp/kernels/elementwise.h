@@ -1,0 +1,86 @@
+// The shared frame of primitives whose every result depends on one element of each input.
+//
+// All operands have one shape and any strides, so a stride of zero broadcasts. Kernels see only
+// dense rows: whatever is not dense is staged in a small tile, which a repeating operand fills
+// once.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "kernels/step.h"
+#include "microkernels/row.h"
+
+namespace luci {
+
+// It must not throw.
+using RowKernel = std::function<void(const Row&)>;
+
+struct RowPlan {
+  RowKernel kernel;
+  size_t inputs;  // How many of the step's inputs the rows hold.
+  double nanoseconds_per_element;
+  int group = 1;  // 1 or kRowGroup: each row's count is a multiple of it.
+  std::string variant = {};
+};
+
+std::unique_ptr<Step> make_elementwise(StepSpec& spec, RowPlan plan);
+
+// For a microkernel.
+template <class Parameters>
+std::unique_ptr<Step> make_vectorized(StepSpec& spec, size_t inputs, double nanoseconds_per_element,
+                                      RowFunction<Parameters> function,
+                                      const Parameters& parameters, std::string variant = {}) {
+  return make_elementwise(spec, {[=](const Row& row) { function(row, parameters); }, inputs,
+                                 nanoseconds_per_element, kRowGroup, std::move(variant)});
+}
+
+// For a kernel that sees each integer or bool operand as int64. Its results are saturated.
+std::unique_ptr<Step> make_widened(StepSpec& spec, RowPlan plan);
+
+template <class T>
+const T* input_of(const Row& row, int index) {
+  return static_cast<const T*>(row.x[index]);
+}
+
+template <class T>
+T* output_of(const Row& row) {
+  return static_cast<T*>(row.y);
+}
+
+// Null if the list has no such entry.
+template <class Parameters>
+RowFunction<Parameters> find_named(const NamedRowFunction<Parameters>* list,
+                                   const std::string& name) {
+  while (list->name && name != list->name) ++list;
+  return list->function;
+}
+
+// Microkernel tables list int8, uint8, int16 and int32 in this order. Other dtypes give 4.
+constexpr int lane_type(DType dtype) {
+  constexpr DType kOrder[] = {DType::kI8, DType::kU8, DType::kI16, DType::kI32};
+  return static_cast<int>(std::find(kOrder, kOrder + 4, dtype) - kOrder);
+}
+
+constexpr bool is_float(DType dtype) { return dtype >= DType::kF16; }
+
+struct IntegerLimits {
+  int64_t lowest, highest;
+};
+
+// Of bool and the integer types but uint64.
+IntegerLimits limits_of(DType dtype);
+
+int64_t read_integer(const void* source, DType dtype);
+
+// An integer attribute that lies in the range of `dtype`.
+int64_t stored_value(StepSpec& spec, const std::string& name, DType dtype);
+
+// Attributes `zero_point`, `lowest` and `highest`, for an output of 32 bits or fewer.
+StoredRange stored_range(StepSpec& spec);
+
+// R's multiplier for any finite ratio, negative ones included.
+LaneMultiplier lane_multiplier(double ratio);
+
+}  // namespace luci

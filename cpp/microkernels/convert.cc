@@ -1,0 +1,113 @@
+#include "microkernels/convert.h"
+
+#include "microkernels/lanes.h"
+
+namespace luci::LUCI_ISA {
+namespace {
+
+// Ties go away from zero. Adding a whole half would also carry the float just below it.
+LUCI_INLINE I32 round_away(F32 value) {
+  return simd::truncate(value + simd::copy_sign(simd::splat(0.49999997f), value));
+}
+
+// NaN becomes zero. The bound is past every 16-bit result, and keeps the conversion defined.
+LUCI_INLINE F32 bounded(F32 value, float bound) {
+  return value == value ? simd::clamp(value, simd::splat(-bound), simd::splat(bound)) : F32{};
+}
+
+template <class Out>
+void quantize(const Row& row, const Quantization& q) {
+  const Lanes<float> x{row.x[0]};
+  const float scale = q.scale;
+  fill_stored<Out>(row, q.range,
+                   [=](int64_t i) { return round_away(bounded(x[i] / scale, 0x1p17f)); });
+}
+
+template <class Out>
+void quantize_by_reciprocal(const Row& row, const Quantization& q) {
+  const Lanes<float> x{row.x[0]};
+  const F32 first = simd::splat(q.reciprocal), rest = simd::splat(q.reciprocal_rest);
+  const float bound = 512 * q.scale;
+  fill_stored<Out>(row, q.range, [=](int64_t i) {
+    const F32 value = bounded(x[i], bound);
+    return round_away(simd::multiply_add(value, first, value * rest));
+  });
+}
+
+template <class Out>
+void quantize_each(const Row& row, const Quantization& q) {
+  const Lanes<float> x{row.x[0]}, scale{row.x[1]};
+  const Lanes<int32_t> zero_point{row.x[2]};
+  fill_stored<Out>(row, {0, q.range.lowest, q.range.highest}, [=](int64_t i) {
+    return I32(U32(round_away(bounded(x[i] / scale[i], 0x1p17f))) + U32(zero_point[i]));
+  });
+}
+
+template <class In>
+void dequantize(const Row& row, const Quantization& q) {
+  const Lanes<In> x{row.x[0]};
+  const float scale = q.scale;
+  const int32_t zero_point = q.range.zero_point;
+  fill_row<float>(row, [=](int64_t i) { return simd::to_float(x[i] - zero_point) * scale; });
+}
+
+template <class In>
+void dequantize_each(const Row& row, const Quantization&) {
+  const Lanes<In> x{row.x[0]};
+  const Lanes<float> scale{row.x[1]};
+  const Lanes<int32_t> zero_point{row.x[2]};
+  fill_row<float>(row, [=](int64_t i) {
+    return simd::to_float(I32(U32(x[i]) - U32(zero_point[i]))) * scale[i];
+  });
+}
+
+void widen_half(const Row& row, const Quantization&) {
+  const Lanes<int16_t> x{row.x[0]};
+  fill_row<float>(row, [=](int64_t i) {
+    const I32 size = x[i] & 0x7fff;
+    // The exponent's bias grows by 112, and by as much again for infinity and NaN.
+    const I32 normal = (size << 13) + (112 << 23) + ((size >= 0x7c00) & (112 << 23));
+    const F32 result = size < 0x400 ? simd::to_float(size) * 0x1p-24f : F32(normal);
+    return simd::copy_sign(result, F32(x[i]));
+  });
+}
+
+template <class In, class Out>
+void rescale(const Row& row, const Rescaling& r) {
+  const Lanes<In> x{row.x[0]};
+  const int32_t zero_point = r.x_zero_point;
+  const LaneMultiplier above = r.multiplier, below = r.below_zero;
+  if (above.mantissa == below.mantissa && above.exponent == below.exponent) {
+    const Rescaler rescaler(above);
+    return fill_stored<Out>(row, r.range, [=](int64_t i) { return rescaler(x[i] - zero_point); });
+  }
+  fill_stored<Out>(row, r.range, [=](int64_t i) {
+    const I32 a = x[i] - zero_point;
+    return Rescaler(a < 0 ? simd::splat(below.mantissa) : simd::splat(above.mantissa),
+                    a < 0 ? simd::splat(below.exponent) : simd::splat(above.exponent), true)(a);
+  });
+}
+
+constexpr bool kFused = simd::kFusedMultiplyAdd;
+
+// Bytes become bytes through a table.
+constexpr ConvertKernels kTable{
+    {quantize<int8_t>, quantize<uint8_t>, quantize<int16_t>},
+    {kFused ? quantize_by_reciprocal<int8_t> : nullptr,
+     kFused ? quantize_by_reciprocal<uint8_t> : nullptr},
+    {dequantize<int8_t>, dequantize<uint8_t>, dequantize<int16_t>},
+    {quantize_each<int8_t>, quantize_each<uint8_t>, quantize_each<int16_t>},
+    {dequantize_each<int8_t>, dequantize_each<uint8_t>, dequantize_each<int16_t>},
+    widen_half,
+    {{nullptr, nullptr, rescale<int8_t, int16_t>},
+     {nullptr, nullptr, rescale<uint8_t, int16_t>},
+     {rescale<int16_t, int8_t>, rescale<int16_t, uint8_t>, rescale<int16_t, int16_t>},
+     {rescale<int32_t, int8_t>, rescale<int32_t, uint8_t>, rescale<int32_t, int16_t>}}};
+
+}  // namespace
+}  // namespace luci::LUCI_ISA
+
+template <>
+const luci::ConvertKernels& luci::isa_table<luci::ConvertKernels, luci::LUCI_ISA::kIsa>() {
+  return LUCI_ISA::kTable;
+}

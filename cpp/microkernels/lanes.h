@@ -1,0 +1,88 @@
+// Loops over a Row with one element in each 32-bit lane, whatever the operands' types.
+#pragma once
+
+#include "microkernels/row.h"
+#include "simd/simd.h"
+
+namespace luci::LUCI_ISA {
+
+// Reads the kLanes elements from `index` on.
+template <class T>
+struct Lanes {
+  const void* data;
+
+  LUCI_INLINE auto operator[](int64_t index) const {
+    const T* source = static_cast<const T*>(data) + index;
+    if constexpr (sizeof(T) < 4) {
+      return simd::widen(source);
+    } else if constexpr (T(0.5) != 0) {
+      return simd::load<F32>(source);
+    } else {
+      return simd::load<I32>(source);
+    }
+  }
+};
+
+// Stores lanes(index) for every kLanes elements, saturated to Out and then passed through `finish`.
+template <class Out, class Function, class Finish>
+LUCI_INLINE void fill_row(const Row& row, Function lanes, Finish finish) {
+  Out* const y = static_cast<Out*>(row.y);
+  for (int64_t i = 0, count = row.count; i < count; i += kVectorBytes / sizeof(Out)) {
+    if constexpr (sizeof(Out) == 4) {
+      simd::store(y + i, finish(lanes(i)));
+    } else if constexpr (sizeof(Out) == 2) {
+      simd::store(y + i, finish(simd::narrow16(lanes(i), lanes(i + kLanes))));
+    } else {
+      simd::store(y + i, finish(simd::narrow8<Out>(lanes(i), lanes(i + kLanes),
+                                                   lanes(i + 2 * kLanes), lanes(i + 3 * kLanes))));
+    }
+  }
+}
+
+template <class Out, class Function>
+LUCI_INLINE void fill_row(const Row& row, Function lanes) {
+  fill_row<Out>(row, lanes, [](auto stored) { return stored; });
+}
+
+template <class T>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(kVectorBytes)));
+};
+
+// The same for 8- and 16-bit results that still lack their zero point and clamp.
+template <class Out, class Function>
+LUCI_INLINE void fill_stored(const Row& row, StoredRange range, Function lanes) {
+  using V = typename VectorOf<Out>::Type;
+  const V lowest = V{} + Out(range.lowest), highest = V{} + Out(range.highest);
+  fill_row<Out>(
+      row, [&](int64_t i) __attribute__((always_inline)) { return lanes(i) + range.zero_point; },
+      [&](auto stored) { return simd::clamp(V(stored), lowest, highest); });
+}
+
+// R in each lane. Results past 2^16 in size are not exact, but stay past it and within 2^30.
+class Rescaler {
+ public:
+  LUCI_INLINE Rescaler(I32 mantissa, I32 exponent, bool may_grow)
+      : mantissa_(mantissa),
+        left_(simd::clamp(exponent, I32{}, simd::splat(18))),
+        right_(-simd::clamp(exponent, simd::splat(-31), I32{})),
+        limit_(exponent < 0 ? INT32_MAX : simd::splat(1 << 30) >> left_),
+        may_grow_(may_grow) {}
+  LUCI_INLINE explicit Rescaler(LaneMultiplier r)
+      : Rescaler(simd::splat(r.mantissa), simd::splat(r.exponent), r.exponent >= 0) {}
+
+  LUCI_INLINE I32 operator()(I32 a) const {
+    if (may_grow_) a = I32(U32(simd::clamp(a, -limit_, limit_)) << U32(left_));
+    return shrink(a);
+  }
+  // For an exponent that is not positive.
+  LUCI_INLINE I32 shrink(I32 a) const {
+    return simd::rounding_shift(simd::high_product(a, mantissa_), right_);
+  }
+
+ private:
+  I32 mantissa_, left_, right_, limit_;
+  bool may_grow_;
+};
+
+}  // namespace luci::LUCI_ISA

@@ -1,0 +1,39 @@
+// What an elementwise kernel is given. kernels/elementwise.h cuts tensors into such rows.
+#pragma once
+
+#include <cstdint>
+
+namespace luci {
+
+inline constexpr int kMaxRowInputs = 4;
+// Vector kernels get a multiple of this many elements, so none of them handles a tail.
+inline constexpr int kRowGroup = 64;
+
+// `count` consecutive elements of each operand. `y` may be one of `x`.
+struct Row {
+  const void* x[kMaxRowInputs];
+  void* y;
+  int64_t count;
+};
+
+template <class Parameters>
+using RowFunction = void (*)(const Row&, const Parameters&);
+
+// An entry of a list that ends with a null name.
+template <class Parameters>
+struct NamedRowFunction {
+  const char* name;
+  RowFunction<Parameters> function;
+};
+
+// R of docs/numerics.md, for results that are then saturated to 16 bits or fewer.
+struct LaneMultiplier {
+  int32_t mantissa, exponent;
+};
+
+// How rescaled values become stored ones.
+struct StoredRange {
+  int32_t zero_point, lowest, highest;
+};
+
+}  // namespace luci
