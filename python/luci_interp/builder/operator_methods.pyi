@@ -1,19 +1,525 @@
 # Written by tools/generate.py from the operator registry.
 
 from collections.abc import Sequence
+from typing import Literal
+
+from numpy.typing import DTypeLike
 
 from luci_interp.builder.arguments import Operand, TypeLike
 from luci_interp.builder.draft import Value
+from luci_interp.ir.type_info import TypeInfo
 
 class OperatorMethods:
+    def abs(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The absolute value."""
+    def add(
+        self,
+        a: Operand,
+        b: Operand,
+        *,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        pot_scale_int16: bool = True,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """a + b."""
+    def add_n(
+        self, inputs: Sequence[Operand], *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The sum of any number of tensors."""
     def assign_variable(self, handle: Operand, value: Operand) -> None:
         """Stores values in a variable. They are not rescaled."""
+    def atan2(
+        self, y: Operand, x: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The angle of the point (x, y), from -pi to pi."""
+    def average_pool_2d(
+        self,
+        input: Operand,
+        *,
+        padding: Literal["same", "valid"] = "valid",
+        stride_w: int = 1,
+        stride_h: int = 1,
+        filter_width: int,
+        filter_height: int,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The mean of each window's positions inside the image."""
+    def batch_matmul(
+        self,
+        x: Operand,
+        y: Operand,
+        *,
+        adj_x: bool = False,
+        adj_y: bool = False,
+        asymmetric_quantize_inputs: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Matrix products over the last two axes. The other axes broadcast."""
+    def bitwise_xor(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The bits that are set in one of a and b, but not in both."""
+    def broadcast_to(
+        self,
+        input: Operand,
+        shape: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Repeats the input along new axes and axes of size 1, to fill the given shape."""
+    def cast(self, input: Operand, type: TypeLike, *, name: str | None = None) -> Value:
+        """Converts to another dtype as C does, except that floats saturate and NaN gives 0."""
+    def ceil(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """Rounds up to an integer."""
+    def concatenation(
+        self,
+        inputs: Sequence[Operand],
+        *,
+        axis: int = 0,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Joins the inputs along an existing axis, rescaling those whose scales differ."""
+    def conv_2d(
+        self,
+        input: Operand,
+        weights: Operand,
+        bias: Operand | None = None,
+        *,
+        padding: Literal["same", "valid"] = "same",
+        stride_w: int = 1,
+        stride_h: int = 1,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        dilation_w: int = 1,
+        dilation_h: int = 1,
+        quantized_bias_type: DTypeLike = "float32",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Convolution with weights [out, height, width, in]; fewer `in` channels make it
+        grouped."""
+    def cos(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The cosine of an angle in radians."""
     def densify(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """A sparse constant as a dense tensor."""
+    def depthwise_conv_2d(
+        self,
+        input: Operand,
+        weights: Operand,
+        bias: Operand | None = None,
+        *,
+        padding: Literal["same", "valid"] = "same",
+        stride_w: int = 1,
+        stride_h: int = 1,
+        depth_multiplier: int = 1,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        dilation_w: int = 1,
+        dilation_h: int = 1,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Convolution of each channel alone, with weights [1, height, width, out]."""
+    def dequantize(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The real values of a quantized or float16 tensor, as float32."""
+    def div(
+        self,
+        a: Operand,
+        b: Operand,
+        *,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """a / b. Plain integers round towards zero."""
+    def elu(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """x where it is not negative, and exp(x) - 1 elsewhere."""
+    def equal(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a == b."""
+    def exp(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """e to the power x."""
+    def expand_dims(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Inserts an axis of size 1."""
+    def fake_quant(
+        self,
+        input: Operand,
+        *,
+        min: float,
+        max: float,
+        num_bits: int = 8,
+        narrow_range: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Rounds floats to a grid of 2^num_bits values from about min to max, which includes 0."""
+    def floor(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """Rounds down to an integer."""
+    def floor_div(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a / b, rounded down."""
+    def floor_mod(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The remainder of a / b that has the sign of b."""
+    def fully_connected(
+        self,
+        input: Operand,
+        weights: Operand,
+        bias: Operand | None = None,
+        *,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        weights_format: int = 0,
+        keep_num_dims: bool = False,
+        asymmetric_quantize_inputs: bool = False,
+        quantized_bias_type: DTypeLike = "float32",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The rows of the input times the transpose of weights [out, in], plus a bias."""
+    def gelu(
+        self,
+        input: Operand,
+        *,
+        approximate: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """x times the normal distribution function of x, or the tanh form of that if
+        approximate."""
+    def greater(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a > b."""
+    def greater_equal(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a >= b."""
+    def hard_swish(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """x * relu6(x + 3) / 6."""
+    def leaky_relu(
+        self,
+        input: Operand,
+        *,
+        alpha: float = 0.2,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """x where it is not negative, and alpha * x elsewhere."""
+    def less(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a < b."""
+    def less_equal(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a <= b."""
+    def log(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The natural logarithm."""
+    def logical_and(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """Whether both are true."""
+    def logical_not(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """Whether it is false."""
+    def logical_or(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """Whether either is true."""
+    def logistic(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """1 / (1 + exp(-x))."""
+    def max_pool_2d(
+        self,
+        input: Operand,
+        *,
+        padding: Literal["same", "valid"] = "valid",
+        stride_w: int = 1,
+        stride_h: int = 1,
+        filter_width: int,
+        filter_height: int,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The largest value of each window."""
+    def maximum(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The larger of a and b."""
+    def mean(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        keep_dims: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The mean over the given axes."""
+    def minimum(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The smaller of a and b."""
+    def mirror_pad(
+        self,
+        input: Operand,
+        paddings: Operand,
+        *,
+        mode: Literal["reflect", "symmetric"] = "reflect",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Adds a border that mirrors the input, without its edge ("reflect") or with it."""
+    def mul(
+        self,
+        a: Operand,
+        b: Operand,
+        *,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """a * b."""
+    def neg(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """-x."""
+    def not_equal(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a != b."""
+    def pack(
+        self,
+        inputs: Sequence[Operand],
+        *,
+        values_count: int,
+        axis: int = 0,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Stacks the inputs along a new axis."""
+    def pad(
+        self,
+        input: Operand,
+        paddings: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Adds a border of real zeros: paddings[i] holds its width before and after axis i."""
+    def padv2(
+        self,
+        input: Operand,
+        paddings: Operand,
+        constant_values: Operand | None = None,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Adds a border of one value: paddings[i] holds its width before and after axis i."""
+    def pow(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a to the power b."""
+    def prelu(
+        self,
+        input: Operand,
+        alpha: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """x where it is not negative, and alpha * x elsewhere."""
+    def quantize(self, input: Operand, type: TypeLike, *, name: str | None = None) -> Value:
+        """Quantizes float32, or requantizes from one quantized type to another."""
     def read_variable(self, handle: Operand, type: TypeLike, *, name: str | None = None) -> Value:
         """Gives the values that were last assigned to a variable, in the shape that they had."""
+    def reduce_all(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        keep_dims: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Whether all values over the given axes are true."""
+    def reduce_any(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        keep_dims: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Whether any value over the given axes is true."""
+    def reduce_max(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        keep_dims: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The largest value over the given axes."""
+    def reduce_min(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        keep_dims: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The smallest value over the given axes."""
+    def reduce_prod(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        keep_dims: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The product over the given axes. Integers saturate."""
+    def relu(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """max(x, 0)."""
+    def relu6(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """x, limited to the range from 0 to 6."""
+    def relu_0_to_1(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """x, limited to the range from 0 to 1."""
+    def relu_n1_to_1(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """x, limited to the range from -1 to 1."""
+    def reshape(
+        self,
+        input: Operand,
+        shape: Operand | None = None,
+        *,
+        new_shape: Sequence[int] | None = None,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The same values in another shape, where one size may be -1 for "the rest"."""
+    def reverse_sequence(
+        self,
+        input: Operand,
+        seq_lengths: Operand,
+        *,
+        seq_dim: int,
+        batch_dim: int = 0,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Reverses the first seq_lengths[i] steps of each sequence i."""
+    def reverse_v2(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Reverses the given axes."""
+    def right_shift(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """a shifted right by b bits, with b limited to the range from 0 to one less than a's
+        width."""
+    def round(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """Rounds to the nearest integer, with ties to even."""
+    def rsqrt(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """1 / sqrt(x)."""
+    def select(
+        self,
+        condition: Operand,
+        x: Operand,
+        y: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """x where the condition is true and y elsewhere. A condition of rank 1 chooses whole
+        rows."""
+    def select_v2(
+        self,
+        condition: Operand,
+        x: Operand,
+        y: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """x where the condition is true and y elsewhere. All three broadcast."""
+    def sign(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """-1, 0 or 1, by the sign of x. NaN gives 0."""
+    def sin(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The sine of an angle in radians."""
+    def slice(
+        self,
+        input: Operand,
+        begin: Operand,
+        size: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """size[i] entries of each axis i from begin[i] on. A size of -1 takes the rest."""
     def softmax(
         self,
         input: Operand,
@@ -23,6 +529,40 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """exp(beta * x), normalized to a sum of 1 along the last axis."""
+    def split(
+        self,
+        axis: Operand,
+        input: Operand,
+        *,
+        num_splits: int,
+        type: TypeLike | Sequence[TypeLike] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """Cuts the input into parts of equal size along an axis."""
+    def split_v(
+        self,
+        input: Operand,
+        size_splits: Operand,
+        axis: Operand,
+        *,
+        num_splits: int,
+        type: TypeLike | Sequence[TypeLike] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """Cuts the input into parts of the given sizes along an axis. One may be -1 for "the
+        rest"."""
+    def sqrt(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The square root."""
+    def square(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """x * x."""
+    def squared_difference(
+        self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """(a - b) squared."""
     def squeeze(
         self,
         input: Operand,
@@ -32,6 +572,92 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """Drops the given axes, or every axis of size 1."""
+    def strided_slice(
+        self,
+        input: Operand,
+        begin: Operand,
+        end: Operand,
+        strides: Operand,
+        *,
+        begin_mask: int = 0,
+        end_mask: int = 0,
+        ellipsis_mask: int = 0,
+        new_axis_mask: int = 0,
+        shrink_axis_mask: int = 0,
+        offset: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Slices as NumPy's indexing does. Bit i of each mask concerns entry i of the vectors."""
+    def sub(
+        self,
+        a: Operand,
+        b: Operand,
+        *,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        pot_scale_int16: bool = True,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """a - b."""
+    def sum(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        keep_dims: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The sum over the given axes. Integers saturate."""
+    def tanh(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The hyperbolic tangent."""
+    def tile(
+        self,
+        input: Operand,
+        multiples: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Repeats the input multiples[i] times along each axis i."""
+    def transpose(
+        self,
+        input: Operand,
+        perm: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Reorders the axes: axis i of the result is axis perm[i] of the input."""
+    def transpose_conv(
+        self,
+        output_shape: Operand,
+        weights: Operand,
+        input: Operand,
+        bias: Operand | None = None,
+        *,
+        padding: Literal["same", "valid"] = "same",
+        stride_w: int = 1,
+        stride_h: int = 1,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        quantized_bias_type: DTypeLike = "float32",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The transpose of a convolution, with weights [out, height, width, in]."""
+    def unpack(
+        self,
+        input: Operand,
+        *,
+        num: int,
+        axis: int = 0,
+        type: TypeLike | Sequence[TypeLike] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """Each of the `num` entries of an axis as a tensor of its own."""
     def var_handle(
         self,
         *,
