@@ -31,10 +31,12 @@ def test_fully_connected_equals_the_oracle_for_each_tile_height(dtype, rng):
             _check(layer.model(FullyConnected(activation=activation), rows % 4), [layer.x])
 
 
-@pytest.mark.parametrize("keep", [False, True])
-def test_leading_axes(keep, rng):
+@pytest.mark.parametrize(("keep", "shape"), [(False, (24, 6)), (True, (2, 3, 4, 6))])
+def test_leading_axes(keep, shape, rng):
+    # The oracle's int8 kernel computes only part of a result of rank 4.
     layer = Layer(rng, "int8", (2, 3, 4, 10), (6, 10))
-    _check(layer.model(FullyConnected(keep_num_dims=keep)), [layer.x])
+    expected = oracle.run(layer.model(FullyConnected()), [layer.x])[0].reshape(shape)
+    checks.assert_outputs(layer.model(FullyConnected(keep_num_dims=keep)), [layer.x], expected)
 
 
 def test_an_input_is_cut_into_rows(rng):
@@ -153,7 +155,7 @@ def test_no_depth_leaves_the_bias(rng):
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
 @pytest.mark.parametrize(
     "batches",
-    [((), ()), ((3,), (3,)), ((2, 3), ()), ((), (2,)), ((2, 1, 3), (4, 1)), ((2, 1), (2, 3))],
+    [((), ()), ((3,), (3,)), ((2, 3), ()), ((), (2,)), ((2, 1), (4,)), ((2, 1), (2, 3))],
 )
 def test_batch_matmul_equals_the_oracle(dtype, batches, rng):
     for case in range(8):
@@ -173,6 +175,13 @@ def test_batch_matmul_equals_the_oracle(dtype, batches, rng):
         ]
         model = single(BatchMatMul(adj_x=bool(adj_x), adj_y=bool(adj_y)), operands, [y_type])
         _check(model, [a] if is_constant else [a, b])
+
+
+def test_batch_matmul_with_three_batch_axes(rng):
+    # The oracle misplaces the results of rank 5.
+    a, b = (random_array(rng, shape, "float32") for shape in [(2, 1, 3, 5, 7), (4, 1, 7, 2)])
+    model = single(BatchMatMul(), [tensor(v.shape, "float32") for v in (a, b)], ["float32"])
+    checks.assert_outputs(model, [a, b], a @ b, atol=1e-5)
 
 
 def test_batch_matmul_to_plain_sums(rng):

@@ -24,6 +24,7 @@ from luci_interp.ops.linear import (
     check_channel_axis,
     emit_convolution,
     linear_types,
+    rounding_of,
     widened,
 )
 from luci_interp.ops.window import Window
@@ -32,7 +33,7 @@ _DTYPES = ("int8", "uint8", "int16")
 
 
 def _layer(
-    emit: Emitter, x: View, filters: View, bias: View | None, y: View, activation: str
+    emit: Emitter, operator: Operator, x: View, filters: View, bias: View | None, y: View
 ) -> Layer:
     """`filters` is [filters, rows, columns, channels]."""
     type = filters.type
@@ -40,10 +41,11 @@ def _layer(
         short_product = type.dtype is not DType.UINT8 or type.axis is not None
     else:
         short_product = x.dtype is DType.UINT8 or type.dtype in (DType.UINT8, DType.INT16)
-    is_wide = x.dtype is DType.INT16 and (bias is None or bias.dtype is DType.INT64)
-    rescale = Rescale.of(x.type, type, y.type, "wide" if is_wide else "twice", short_product)
+    options = vars(operator)
+    rounding = rounding_of(x, filters, bias, options.get("quantized_bias_type", DType.INT64))
+    rescale = Rescale.of(x.type, type, y.type, rounding, short_product)
     weights = filters.restride([1, *filters.shape], [0, *filters.strides])
-    return Layer.of(emit, weights, bias, activation, rescale)
+    return Layer.of(emit, weights, bias, options["activation"], rescale)
 
 
 class _Convolution(Operator):
@@ -131,7 +133,7 @@ class Conv2D(_Convolution, name="CONV_2D", code=3, table=1):
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         x, weights, y = inputs[0], widened(emit, inputs[1]), outputs[0]
-        layer = _layer(emit, x, weights, inputs.get(2), y, self.activation)
+        layer = _layer(emit, self, x, weights, inputs.get(2), y)
         depth = weights.shape[3]
         if depth == x.shape[3]:
             self._emit(emit, x, layer, y, False)
@@ -170,7 +172,7 @@ class DepthwiseConv2D(_Convolution, name="DEPTHWISE_CONV_2D", code=4, table=2):
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         filters = widened(emit, inputs[1]).transpose([3, 1, 2, 0])
-        layer = _layer(emit, inputs[0], filters, inputs.get(2), outputs[0], self.activation)
+        layer = _layer(emit, self, inputs[0], filters, inputs.get(2), outputs[0])
         self._emit_depthwise(emit, inputs[0], layer, outputs[0])
 
 
@@ -235,7 +237,7 @@ class TransposeConv(Operator, name="TRANSPOSE_CONV", code=67, table=49):
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         weights, x, y = widened(emit, inputs[1]), inputs[2], outputs[0]
-        layer = _layer(emit, x, weights, inputs.get(3), y, self.activation)
+        layer = _layer(emit, self, x, weights, inputs.get(3), y)
         strides = self.stride_h, self.stride_w
         axes = [
             _phases(Window(weights.shape[axis], strides[axis - 1], 1, self.padding), y.shape[axis])

@@ -19,6 +19,8 @@ from luci_interp.ops.fused_activation import activation_clamp
 Rounding = Literal["twice", "wide", "double", "none"]
 Pair = tuple[int, int]
 
+INTEGER_WEIGHTS = "cint8|cuint8|cint16|cint4|cuint4"
+
 _FLOAT32 = TypeInfo("float32")
 
 
@@ -26,11 +28,13 @@ def linear_types(*operands: str, extra: Sequence[str] = ()) -> Types:
     """The types of an operator whose `operands` include "{x}", "{w}" and "{b}"."""
     row = ", ".join(operands) + " -> {y}"
     return Types(
-        row.format(x="float32", w="float32|float16|W", b="float32|float16", y="float32"),
+        row.format(
+            x="float32", w=f"float32|float16|{INTEGER_WEIGHTS}", b="float32|float16", y="float32"
+        ),
         row.format(x="T", w="W", b="int32|int64", y="T"),
         *extra,
         T="qint8|quint8|qint16",
-        W="cint8|cuint8|cint16|cint4|cuint4",
+        W=INTEGER_WEIGHTS,
     )
 
 
@@ -48,6 +52,16 @@ def check_bias(bias: Spec | None, filters: int | None) -> None:
         return
     if (count := int(np.prod([size or 0 for size in bias.shape]))) != filters:
         raise ModelError(f"the bias has {count} values, but there are {filters} output channels")
+
+
+def rounding_of(x: View, weights: View, bias: View | None, bias_type: DType) -> Rounding:
+    """The reference picks its kernel by the bias's dtype, which is `bias_type` if there is none."""
+    if x.dtype is not DType.INT16:
+        return "twice"
+    if bias is not None:
+        return "wide" if bias.dtype is DType.INT64 else "twice"
+    is_tflite = weights.dtype in (DType.INT8, DType.INT4)
+    return "twice" if is_tflite and bias_type is not DType.INT64 else "wide"
 
 
 class Rescale(NamedTuple):

@@ -19,6 +19,7 @@ from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import NOT_A_CLAMP
 from luci_interp.ops.linear import (
+    INTEGER_WEIGHTS,
     Layer,
     Rescale,
     Rounding,
@@ -28,6 +29,7 @@ from luci_interp.ops.linear import (
     check_channel_axis,
     emit_convolution,
     linear_types,
+    rounding_of,
     widened,
 )
 
@@ -83,12 +85,10 @@ class FullyConnected(Operator, name="FULLY_CONNECTED", code=9, table=8):
         if self.weights_format:
             blocks = weights.reshape([filters // _SHUFFLED_ROWS, depth, _SHUFFLED_ROWS])
             weights = emit.dense(blocks.transpose([0, 2, 1])).reshape([filters, depth])
-        rounding: Rounding = "twice"
+        rounding = rounding_of(x, weights, bias, self.quantized_bias_type)
         short_product = weights.type.axis is None or weights.dtype is not DType.INT8
         if emit.arithmetic == "litert-reference":
             rounding, short_product = "double", False
-        elif x.dtype is DType.INT16 and (bias is None or bias.dtype is DType.INT64):
-            rounding = "wide"
         rescale = Rescale.of(x.type, weights.type, y.type, rounding, short_product)
         layer = Layer.of(emit, as_filters(weights), bias, self.activation, rescale)
         rows = math.prod(y.shape[:-1])
@@ -108,11 +108,11 @@ class BatchMatMul(Operator, name="BATCH_MATMUL", code=126, table=101):
 
     operands = "x, y"
     types = Types(
-        "float32, float32|float16|W -> float32",
+        f"float32, float32|float16|{INTEGER_WEIGHTS} -> float32",
         "T, W -> T",
         "qint8, qint8 -> int32",
         T="qint8|quint8|qint16",
-        W="cint8|cuint8|cint16|cint4|cuint4",
+        W=INTEGER_WEIGHTS,
     )
     rule = Rule()
 
