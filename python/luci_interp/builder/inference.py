@@ -38,7 +38,14 @@ def infer(call: Call, facts: Facts) -> None:
 
 
 def operands(inputs: Sequence[Value | None], facts: Facts) -> list[Spec | None]:
-    return [None if value is None else facts[value] for value in inputs]
+    return [None if value is None else _dense(facts[value]) for value in inputs]
+
+
+def _dense(spec: Spec) -> Spec:
+    """Operators see a sparse constant expanded."""
+    if spec.known_type is None or spec.type.sparsity is None:
+        return spec
+    return Spec(spec.known_shape, spec.type.replace(sparsity=None), spec.known_value)
 
 
 def _configure(call: Call, facts: Facts) -> list[Spec]:

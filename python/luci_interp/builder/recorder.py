@@ -54,6 +54,8 @@ class Recorder:
         else:
             value = Value(self.facts, scope, name)
             self.facts.put(self.named, name, value)
+        if scope is not None:
+            _require_dense(value, spec)
         if spec is not NOTHING:
             self.facts.put(self.facts.declared, value, spec)
             self.facts[value] = unify(spec, NOTHING, value.name)
@@ -99,6 +101,7 @@ class Recorder:
         after = unify(before, spec, value.name)
         if is_same(before, after):
             return
+        _require_dense(value, spec)
         declared = unify(self.facts.declared.get(value, NOTHING), spec, value.name)
         self.facts.put(self.facts.declared, value, declared)
         self.facts[value] = after
@@ -193,3 +196,8 @@ class Recorder:
                 types[position] = forced_type(operator, types, position)
                 self.declare(value, Spec(None, types[position]))
         return tuple(inputs)
+
+
+def _require_dense(value: Value, spec: Spec) -> None:
+    if spec.known_type and spec.type.sparsity is not None:
+        raise ModelError(f"{value.name!r} is not a constant, so it cannot be sparse")
