@@ -9,7 +9,6 @@ from luci_interp.builder.arguments import as_option, as_shape, as_type
 from luci_interp.builder.assembly import assemble, free_values
 from luci_interp.builder.composites import BatchFlatten, FifoBuffer
 from luci_interp.builder.draft import Call, Scope, Value
-from luci_interp.builder.inference import infer
 from luci_interp.builder.operator_methods import OperatorMethods
 from luci_interp.builder.recorder import Recorder
 from luci_interp.errors import InputError, ModelError
@@ -97,16 +96,9 @@ class GraphBuilder(OperatorMethods):
         The result is the next run's `buffer`. The two differ only in length, so either of them
         may be an input whose type and shape are left open.
         """
-        recorder = self._recorder
         operator = FifoBuffer(axis=as_option("axis", FifoBuffer.options["axis"], axis))
-        with recorder.facts.atomic():
-            pair = recorder.own(data), recorder.own(buffer)
-            call = Call(operator, pair, recorder.results(operator, [None], name))
-            infer(call, recorder.facts)  # It words a contradiction better than `declare` does.
-            for value, other in (pair, pair[::-1]):
-                if value in recorder.inputs:
-                    recorder.declare(value, operator.counterpart(recorder.facts[other]))
-            return recorder.record(call)[0]
+        with self._recorder.facts.atomic():
+            return self._recorder.apply(operator, [data, buffer], name=name)[0]
 
     def if_(
         self,

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from luci_interp.builder import arguments
+from luci_interp.builder.composites import FifoBuffer
 from luci_interp.builder.draft import NOTHING, Call, Facts, Scope, Value
 from luci_interp.builder.inference import (
     forced_type,
     infer,
-    infer_all,
     is_same,
     operands,
     unify,
@@ -97,19 +97,41 @@ class Recorder:
 
     def declare(self, value: Value, spec: Spec) -> None:
         """Add to what is known of `value`, and infer again whatever was computed from it."""
-        before = self.facts[value]
-        after = unify(before, spec, value.name)
-        if is_same(before, after):
-            return
+        # The call that makes a value has yet to check a type that it could not infer.
+        is_unchecked = value.type is None and value not in self.inputs
+        if self._narrow(value, spec) and (value._is_used or is_unchecked):
+            self._infer_again()
+
+    def _narrow(self, value: Value, spec: Spec) -> bool:
+        """Return whether `spec` tells anything new."""
+        after = unify(self.facts[value], spec, value.name)
+        if is_same(self.facts[value], after):
+            return False
         _require_dense(value, spec)
         declared = unify(self.facts.declared.get(value, NOTHING), spec, value.name)
         self.facts.put(self.facts.declared, value, declared)
         self.facts[value] = after
-        # The call that makes a value has yet to check a type that it could not infer.
-        is_unchecked = before.known_type != after.known_type and value not in self.inputs
-        if value._is_used or is_unchecked:
-            for scope in self.open:
-                infer_all(scope.calls, self.facts)
+        return True
+
+    def _infer(self, call: Call) -> list[Value]:
+        """Infer the results of `call`, and return the model's inputs that it tells more about."""
+        infer(call, self.facts)
+        if not isinstance(call.operator, FifoBuffer):
+            return []
+        pair = [value for value in call.inputs if value is not None]
+        narrowed = [
+            value
+            for value, other in (pair, pair[::-1])
+            if value in self.inputs
+            and self._narrow(value, call.operator.counterpart(self.facts[other]))
+        ]
+        infer(call, self.facts)
+        return narrowed
+
+    def _infer_again(self) -> None:
+        calls = [call for scope in self.open for call in scope.calls]
+        while [value for call in calls for value in self._infer(call)]:
+            pass
 
     def apply(
         self,
@@ -145,7 +167,9 @@ class Recorder:
         )
 
     def record(self, call: Call) -> list[Value]:
-        infer(call, self.facts)
+        if any(value._is_used for value in self._infer(call)):
+            self._infer_again()
+            infer(call, self.facts)
         for value in (*call.inputs, *(value for body in call.bodies for value in body.results)):
             if value is not None:
                 value._is_used = True
