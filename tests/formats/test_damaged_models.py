@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import luci_interp as li
-from tests.formats.samples import INPUT, branch, sample
+from luci_interp.formats.table_writer import TableWriter
+from tests.formats.samples import INPUT, branch, code, operator, sample
 from tests.support.schema_objects import make, pack
 
 
@@ -153,10 +154,25 @@ def test_every_changed_byte_ends_in_a_result_or_an_error(mask):
 
 
 def test_a_small_file_cannot_unfold_to_a_huge_model():
-    from luci_interp.formats.table_writer import TableWriter
-
     out = TableWriter(1024)
     graph = out.table({0: out.tables([out.table({})] * 3000)})
     data = out.finish(out.table({2: out.tables([graph] * 3000)}), b"TFL3")
     with pytest.raises(li.ModelError, match="refers to the same data so often"):
         li.load(data)
+
+
+def test_an_option_from_a_newer_schema_is_not_ignored():
+    model = sample()
+    # Field 0 of this table is a float too, and SoftmaxOptions has no other.
+    model.subgraphs[0].operators[1].builtinOptions = make("FakeQuantOptions", min=1, numBits=8)
+    with pytest.raises(li.UnsupportedError, match=r"SOFTMAX.*from a newer schema, number 2"):
+        li.load(pack(model))
+
+
+def test_an_enum_value_from_a_newer_schema():
+    model = sample()
+    model.operatorCodes[1] = code(2)
+    options = {"fusedActivationFunction": 6}
+    model.subgraphs[0].operators[1] = operator(1, [1], [2], "ConcatenationOptions", **options)
+    with pytest.raises(li.UnsupportedError, match="activation is 6, which stands for none of"):
+        li.load(pack(model))

@@ -64,7 +64,7 @@ def _describe_missing(codes: list[OperatorCode]) -> str:
 
 def read_operator(cls: type[Operator], table: Table) -> Operator:
     """`table` is the schema's Operator."""
-    if not cls.options:
+    if not (cls.options or cls.table):
         return cls()
     if cls.code == CUSTOM_CODE:
         stored = read_flex_map(table.string(schema.Operator.CUSTOM_OPTIONS))
@@ -72,6 +72,9 @@ def read_operator(cls: type[Operator], table: Table) -> Operator:
     type_slot, value_slot, wanted = schema.options_slots(cls.table)
     # As in TFLite, options of another operator's kind count as none.
     options = table.table(value_slot) if table.number(type_slot, "B") == wanted else None
+    known = max((field.slot for field in cls.options.values()), default=-1)
+    if options and (last := max(options.offsets, default=-1)) > known:
+        raise UnsupportedError(f"its options have a field from a newer schema, number {last}")
     return cls(**{key: _option(key, field, options) for key, field in cls.options.items()})
 
 
