@@ -29,7 +29,7 @@ demo: build $(VENV)/has-demo
 
 test: lint test-cpp test-python
 
-bench: build $(VENV)/has-bench
+bench: build $(VENV)/has-bench .venv-rival/installed
 	$(BIN)/pytest benchmarks -s $(PYTEST_FLAGS)
 
 lint: $(VENV)/has-lint
@@ -74,6 +74,12 @@ $(BIN)/python:
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]' \
 	  --config-settings wheel.cmake=false --config-settings editable.mode=inplace
+	touch $@
+
+# ai-edge-quantizer pins LiteRT, so it stays out of the environment that measures LiteRT.
+.venv-rival/installed:
+	$(PYTHON) -m venv .venv-rival
+	.venv-rival/bin/python -m pip install --quiet ai-edge-quantizer
 	touch $@
 
 .venv-oracle/installed:

@@ -4,6 +4,7 @@ import numpy as np
 
 import luci_interp as li
 from luci_interp.quantizer.editing import range_of, with_range
+from tests.support import corpus
 
 SCHEMES = {
     "int8": {"dtype": "int8"},
@@ -11,6 +12,8 @@ SCHEMES = {
     "16x8": {"dtype": "int16", "weight_dtype": "int8"},
     "int16": {"dtype": "int16"},
 }
+# With the float model's predictions, for mlperf_resnet_float on CIFAR-10.
+LEAST_AGREEMENT = {"int8": 0.94, "uint8": 0.94, "16x8": 0.975, "int16": 0.99}
 
 
 def tensors(model):
@@ -65,3 +68,14 @@ def streaming_model():
     window = g.concatenation([past, g.input("x", (1, 2), "float32")], axis=0, name="window")
     store(g.strided_slice(window, [1, 0], [3, 2], [1, 1]))
     return g.build([g.sum(window, [0], name="total")])
+
+
+def float_cases():
+    """For `parametrize`, like `corpus.names`."""
+    return [n for n in corpus.names() if n == "missing" or corpus.Case(n).info["kind"] == "float"]
+
+
+def predictions(model, images):
+    interpreter = li.Interpreter(model)
+    pixels = images.astype(np.float32)
+    return np.array([interpreter.run(x[None], float_io=True)[0].argmax() for x in pixels])

@@ -21,6 +21,9 @@ class Scale(enum.Enum):
     """Its own range, which flows back to the inputs (CONCATENATION, PACK, PADV2, ONE_HOT)."""
     INTEGER = enum.auto()
     """Its own range with the scale rounded to an integer (FLOOR, CEIL, FLOOR_DIV, FLOOR_MOD)."""
+    LSTM = enum.auto()
+    """Its own range, which the state shares."""
+    SVDF = enum.auto()
     LOGISTIC = enum.auto()
     TANH = enum.auto()
     SOFTMAX = enum.auto()

@@ -83,35 +83,41 @@ def quantize_weights(node: Node, scheme: Scheme) -> Node:
     x, weights, bias = node.inputs[rule.data], node.inputs[position], operand(node, rule.bias)
     assert x
     assert weights
-    values = finite_values(weights)
-    channels = values.shape[axis]
     if not bias and rule.bias is not None and scheme.is_tflite:
         # Without one, LiteRT refuses a convolution, and sums int16 products in 32 bits.
-        bias = Tensor(f"{node.name}_bias", (channels,), FLOAT, np.zeros(channels, np.float32))
+        zeros = np.zeros(weights.shape[axis], np.float32)
+        bias = Tensor(f"{node.name}_bias", zeros.shape, FLOAT, zeros)
+    least = node.outputs[0].type.scale * _LEAST_MULTIPLIER / x.type.scale
+    weights, bias = quantize_product(weights, axis, bias, x.type.scale, scheme, least)
+    node = with_input(node, position, weights)
+    return with_input(node, rule.bias, bias) if bias and rule.bias is not None else node
 
-    least = np.full(channels, least_scale(scheme.weights, scheme.is_tflite))
-    offsets = finite_values(bias) if bias else np.zeros(channels, np.float32)
-    if offsets.size != channels:
-        raise QuantizationError(f"{node} has {offsets.size} biases for {channels} channels")
-    for_bias = np.abs(offsets.reshape(-1), dtype=np.float64) / _BIAS_LIMITS[scheme.bias]
-    for_multiplier = node.outputs[0].type.scale * _LEAST_MULTIPLIER
-    least = np.maximum(least, np.maximum(for_bias, for_multiplier) / x.type.scale)
+
+def quantize_product(
+    weights: Tensor, axis: int, bias: Tensor | None, x_scale: float, scheme: Scheme, least: float
+) -> tuple[Tensor, Tensor | None]:
+    """The weights' scales are at least `least`, and wide enough for the bias to fit."""
+    values = finite_values(weights)
+    offsets = finite_values(bias) if bias else np.zeros(values.shape[axis], np.float32)
+    if bias and scheme.per_channel and offsets.size != values.shape[axis]:
+        raise QuantizationError(
+            f"bias {bias.name!r} has {offsets.size} values for {values.shape[axis]} channels"
+        )
+    for_bias = np.abs(offsets.reshape(-1), dtype=np.float64) / _BIAS_LIMITS[scheme.bias] / x_scale
     stored, type = quantize_values(
         values,
         scheme.weights,
-        least,
+        np.maximum(for_bias, max(least, least_scale(scheme.weights, scheme.is_tflite))),
         symmetric=scheme.weights is not DType.UINT8,
         axis=axis if scheme.per_channel else None,
     )
-    node = with_input(node, position, with_data(weights, stored, type))
-    if bias and rule.bias is not None:
-        stored, type = encode_bias(offsets, bias_scales(x, type), scheme.bias)
-        node = with_input(node, rule.bias, with_data(bias, stored, type))
-    return node
+    if bias:
+        bias = with_data(bias, *encode_bias(offsets, bias_scales(x_scale, type), scheme.bias))
+    return with_data(weights, stored, type), bias
 
 
-def bias_scales(x: Tensor, weights: TypeInfo) -> Array:
-    return np.float32(x.type.scale) * np.array(weights.scales, np.float32)
+def bias_scales(x_scale: float, weights: TypeInfo) -> Array:
+    return np.float32(x_scale) * np.array(weights.scales, np.float32)
 
 
 def encoded_as(tensor: Tensor, type: TypeInfo) -> Tensor:
@@ -147,7 +153,7 @@ def rescale_biases(before: Graph, after: Graph) -> Graph:
             )
             is_stored = is_constant(bias) and bias.type.is_quantized
             if x and was and weights and is_stored and x.type.scale != was.type.scale:
-                scales = bias_scales(x, weights.type)
+                scales = bias_scales(x.type.scale, weights.type)
                 stored, type = encode_bias(decode(bias), scales, bias.type.dtype)
                 node = with_input(node, rule.bias, with_data(bias, stored, type))
         nodes.append(node)

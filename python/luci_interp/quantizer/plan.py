@@ -13,6 +13,7 @@ from luci_interp.ops.variables import AssignVariable, ReadVariable
 from luci_interp.quantizer.context import Context, Scheme
 from luci_interp.quantizer.editing import is_constant, is_float, operand, operands, range_of
 from luci_interp.quantizer.formulas import fixed_type
+from luci_interp.quantizer.recurrent import is_recurrent, recurrent_obstacle
 
 Plan = dict[str, Scheme]
 """The layers that become integer, by name."""
@@ -88,6 +89,8 @@ def _obstacle(node: Node, scheme: Scheme) -> str | None:
     # Circle's own operators, with negative codes, never reach LiteRT.
     if scheme.is_tflite and operator.code >= 0 and scheme.activations not in rule.tflite:
         return f"TFLite has no kernel for it in {scheme}"
+    if is_recurrent(node):
+        return recurrent_obstacle(node, scheme)
     weights = rule.weights[0] if rule.weights else None
     for position in (weights, rule.bias):
         if (tensor := operand(node, position)) and not is_constant(tensor):

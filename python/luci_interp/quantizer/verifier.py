@@ -15,6 +15,7 @@ from luci_interp.quantizer.editing import is_float, operand
 from luci_interp.quantizer.formulas import fixed_type
 from luci_interp.quantizer.plan import Plan, is_carrier, is_layer, layer_schemes
 from luci_interp.quantizer.propagation import Convention, is_activation, real_operands, scale_kind
+from luci_interp.quantizer.recurrent import is_recurrent
 
 
 def verify(module: Module, context: Context) -> None:
@@ -57,6 +58,8 @@ def _verify_layer(node: Node, scheme: Scheme, convention: Convention) -> None:
     rule = node.operator.rule or Rule()
     special = (rule.bias, rule.weights and rule.weights[0], *rule.parameters)
     inputs = [tensor for position, tensor in real_operands(node) if position not in special]
+    if is_recurrent(node):
+        inputs = inputs[:1]
     outputs = [tensor for tensor in node.outputs if is_float(tensor) or is_activation(tensor)]
     for tensor in (*inputs, *outputs):
         _require_dtype(tensor, scheme.activations)
@@ -93,7 +96,7 @@ def _verify_weights(node: Node, place: tuple[int, int], rule: Rule, scheme: Sche
     if bias:
         _require_dtype(bias, scheme.bias)
         matches = len(bias.type.scales) == count and np.allclose(
-            bias.type.scales, bias_scales(x, weights.type), rtol=1e-6, atol=0
+            bias.type.scales, bias_scales(x.type.scale, weights.type), rtol=1e-6, atol=0
         )
         _require(matches, bias, "the input's scale times the weights' scales")
         _require(not any(bias.type.zero_points), bias, "zero points of 0")

@@ -41,6 +41,7 @@ from luci_interp.quantizer.propagation import (
     real_operands,
     remove_redundant_quantize,
 )
+from luci_interp.quantizer.recurrent import is_recurrent, quantize_recurrent
 from luci_interp.quantizer.verifier import verify_layers
 
 # In a softmax, e to the minus this is well below one step of the result.
@@ -63,7 +64,7 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
 
     def quantize_own_constants(node: Node, scheme: Scheme) -> Node:
         takes_result_type = convention.flow(node) and len(real_operands(node)) > 1
-        return node if takes_result_type else quantize_operands(node, scheme)
+        return node if takes_result_type or is_recurrent(node) else quantize_operands(node, scheme)
 
     def settle_types(graph: Graph) -> Graph:
         graph = propagate_backward(graph, convention, frozen)
@@ -73,12 +74,16 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
     module = map_graphs(module, settle_types)
     names, demands = names_of(module), demanded_types(module)
     graphs = [
-        _map_layers(_align(graph, index, convention, plan, demands, names), plan, quantize_weights)
+        _map_layers(_align(graph, index, convention, plan, demands, names), plan, _with_weights)
         for index, graph in enumerate(module.graphs)
     ]
     module = merge_copies(replace(module, graphs=tuple(map(remove_redundant_quantize, graphs))))
     verify_layers(module, plan, convention)
     return _forget_ranges(module, is_constant if context.save_min_max else lambda _: True)
+
+
+def _with_weights(node: Node, scheme: Scheme) -> Node:
+    return quantize_recurrent(node) if is_recurrent(node) else quantize_weights(node, scheme)
 
 
 def _map_layers(graph: Graph, plan: Plan, change: Callable[[Node, Scheme], Node]) -> Graph:
