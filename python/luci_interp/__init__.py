@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from luci_interp._core import available_isas
+from luci_interp.arrays import dequantize, quantize, requantize
 from luci_interp.errors import (
     InputError,
     LuciError,
@@ -66,7 +67,10 @@ __all__ = [
     "Value",
     "available_isas",
     "calibrate",
+    "dequantize",
     "load",
+    "quantize",
     "quantize_model",
+    "requantize",
     "run",
 ]

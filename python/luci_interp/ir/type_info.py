@@ -24,7 +24,7 @@ class TypeInfo:
     Scales are kept as float32. A single scale of 0 means "not quantized".
     """
 
-    __slots__ = ("_axis", "_dtype", "_scales", "_sparsity", "_zero_points")
+    __slots__ = ("_axis", "_dtype", "_hash", "_scales", "_sparsity", "_zero_points")
 
     def __init__(
         self,
@@ -94,6 +94,8 @@ class TypeInfo:
         if not isinstance(sparsity, Sparsity | None):
             raise QuantizationError(f"sparsity must be a Sparsity or None, not {sparsity!r}")
         self._sparsity = sparsity
+        # Of numbers alone, whose hashes stay valid in a process that unpickles this.
+        self._hash = hash((self._scales, self._zero_points))
 
     @property
     def dtype(self) -> DType:
@@ -143,7 +145,7 @@ class TypeInfo:
             "axis": self._axis,
             "sparsity": self._sparsity,
         }
-        if "scale" in changes and changes["scale"] is None:
+        if "scale" in changes and not _checked_scales(changes["scale"]):
             fields["zero_point"] = None
         build = TypeInfo if "scale" in changes else TypeInfo._with_dead_channels
         return build(**{**fields, **changes})
@@ -168,7 +170,7 @@ class TypeInfo:
         return self._key() == other._key() if isinstance(other, TypeInfo) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return self._hash
 
     def __repr__(self) -> str:
         parts = [repr(self._dtype.value)]
