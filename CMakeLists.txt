@@ -42,8 +42,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   luci_add_isa(avx512vnni -mavx2 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
                -mtune=cascadelake)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  # GCC's first scheduling pass hoists loads until a tile's accumulators spill. The last one does not,
-  # and with renamed registers it can order them for the in-order cores beside the big ones.
+  # GCC's first scheduling pass hoists loads until a tile's sums spill. The last one cannot spill,
+  # and with renamed registers it orders them for the in-order cores beside the big ones.
   set(tile_flags $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns$<SEMICOLON>-frename-registers>)
   luci_add_isa(neon -mtune=cortex-a72 ${tile_flags})
   luci_add_isa(neondot -march=armv8.2-a+dotprod -mtune=cortex-a55 ${tile_flags})
