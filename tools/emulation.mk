@@ -1,6 +1,6 @@
 # Installed wheels on emulated CPUs. Needs Debian or Ubuntu. QUICK=1 runs a subset.
 
-.PHONY: test-arm test-old-x86 arm-wheel x86-wheel emulators
+.PHONY: test-arm test-old-x86 estimate-arm arm-wheel x86-wheel emulators
 
 # Debian's own Python, whose version is also that of its arm64 package.
 DEBIAN_PYTHON := /usr/bin/python3
@@ -10,7 +10,7 @@ QEMU_ARM := qemu-aarch64 -L $(ARM_ROOT)
 ifdef QUICK
 EMULATED_TESTS = tests/test_installed.py
 else
-EMULATED_TESTS = tests/test_installed.py
+EMULATED_TESTS = tests/test_installed.py tests/ops
 endif
 
 # $(call emulate,build folder,emulator,Python,the ISAs that this CPU must report)
@@ -37,6 +37,10 @@ test-old-x86: x86-wheel $(ORACLE)
 	$(call emulate,build/x86,qemu-x86_64 -cpu Nehalem$(AVX2_FEATURES),$(DEBIAN_PYTHON),avx2 scalar)
 
 AVX2_FEATURES := ,+xsave,+avx,+avx2,+fma
+
+estimate-arm: arm-wheel
+	tools/install_packages.sh llvm-19
+	$(BIN)/python tools/estimate_arm.py build/arm
 
 arm-wheel: $(VENV)/has-build $(ARM_ROOT)/installed emulators
 	CXX=aarch64-linux-gnu-g++ tools/build_wheel.sh $(DEBIAN_PYTHON) aarch64 build/arm \

@@ -15,13 +15,14 @@ template <class Products, bool kDepthwise, int kRows, int kVectors>
 LUCI_INLINE void accumulate(const TileJob& job, const TileRow* rows,
                             typename Products::Sum (&sums)[kRows][kVectors]) {
   using V = typename Products::Sum;
+  typename Products::Running running[kRows][kVectors];
   const std::byte* x[kRows];
   LUCI_UNROLL for (int r = 0; r < kRows; ++r) {
     x[r] = job.x + rows[r].x;
     // Or the compiler adds job.x again on every step.
     asm("" : "+r"(x[r]));
     LUCI_UNROLL for (int v = 0; v < kVectors; ++v) {
-      sums[r][v] = head_vector<V, kVectors>(job, kInitial, v);
+      running[r][v] = head_vector<V, kVectors>(job, kInitial, v);
     }
   }
   const std::byte* weights = job.weights;
@@ -36,16 +37,19 @@ LUCI_INLINE void accumulate(const TileJob& job, const TileRow* rows,
       if constexpr (kDepthwise) {
         LUCI_UNROLL for (int v = 0; v < kVectors; ++v) {
           const V data = simd::load<V>(x[r] + offset + v * kVectorBytes);
-          sums[r][v] = Products::by_lane(sums[r][v], data, w[v]);
+          running[r][v] = Products::by_lane(running[r][v], data, w[v]);
         }
       } else {
         const auto data = Products::shared(x[r] + offset);
         LUCI_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = Products::by_row(sums[r][v], data, w[v]);
+          running[r][v] = Products::by_row(running[r][v], data, w[v]);
         }
       }
     }
   } while (++step != end);
+  LUCI_UNROLL for (int r = 0; r < kRows; ++r) {
+    LUCI_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = running[r][v];
+  }
 }
 
 template <class Products, bool kDepthwise, int kRows, int kVectors>
@@ -66,7 +70,8 @@ template <class Products, bool kDepthwise, int kRows, int kVectors>
 // Covers the rows with tiles of three heights. The last tile may repeat rows of the one before.
 template <class Products, bool kDepthwise, int kVectors>
 void run_block(const TileJob& job) {
-  constexpr int kTall = dot::kTallest[kVectors - 1], kHalf = kTall / 2;
+  constexpr int kRegisters = sizeof(typename Products::Running) / kVectorBytes;
+  constexpr int kTall = dot::kTallest[kVectors - 1] / kRegisters, kHalf = kTall / 2;
   constexpr auto tall = run_tiles<Products, kDepthwise, kTall, kVectors>;
   constexpr auto half = run_tiles<Products, kDepthwise, kHalf, kVectors>;
   const dot::RoundingDown mode(job.finish == Finish::kFloored || job.finish == Finish::kRectified);

@@ -63,6 +63,15 @@ LUCI_INLINE void rescale_sums(const TileJob& job, I32 (&sums)[kRows][kVectors]) 
   }
 }
 
+template <int kRows, int kVectors>
+LUCI_INLINE void rescale_rectified(const TileJob& job, I32 (&sums)[kRows][kVectors]) {
+  LUCI_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const I32 mantissa = head_vector<I32, kVectors>(job, kMantissa, v);
+    const I32 shift = head_vector<I32, kVectors>(job, kShift, v);
+    LUCI_UNROLL for (auto& row : sums) row[v] = dot::rescale_rectified(row[v], mantissa, shift);
+  }
+}
+
 // Four vectors of results make one of bytes, so narrow tiles pack several rows at once.
 template <bool kRectified, int kRows, int kVectors>
 LUCI_INLINE void store_bytes(const TileJob& job, const TileRow* rows,
@@ -99,6 +108,12 @@ LUCI_INLINE void finish_bytes(const TileJob& job, const TileRow* rows,
     if (job.finish == Finish::kFloored) {
       rescale_sums<Finish::kFloored>(job, sums);
       return store_bytes<false>(job, rows, sums);
+    }
+  }
+  if constexpr (dot::kHasRectified) {
+    if (job.range.zero_point == 0 && job.range.lowest == 0) {
+      rescale_rectified(job, sums);
+      return store_bytes<true>(job, rows, sums);
     }
   }
   rescale_sums<Finish::kFixed>(job, sums);

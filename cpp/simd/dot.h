@@ -8,4 +8,6 @@
 #include "simd/dot_avx2.h"
 #elif defined(LUCI_ISA_AVX512VNNI)
 #include "simd/dot_avx512.h"
+#elif defined(LUCI_ISA_NEON) || defined(LUCI_ISA_NEONDOT)
+#include "simd/dot_neon.h"
 #endif

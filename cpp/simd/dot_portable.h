@@ -11,9 +11,11 @@ inline constexpr int kWidest = 2;
 inline constexpr int kTallest[] = {4, 4};
 
 // `shared` loads one lane of data for `by_row`, which multiplies it with every lane of weights.
-// `by_lane` multiplies lane with lane.
+// `by_lane` multiplies lane with lane. Both add to a Running, which converts to and from a Sum;
+// where it takes two registers, tiles are half as tall.
 struct Floats {
   using Sum = F32;
+  using Running = Sum;
   LUCI_INLINE static F32 shared(const void* x) { return simd::splat(simd::load<float>(x)); }
   LUCI_INLINE static F32 by_lane(F32 sum, F32 x, F32 w) { return simd::multiply_add(x, w, sum); }
   LUCI_INLINE static F32 by_row(F32 sum, F32 x, F32 w) { return by_lane(sum, x, w); }
@@ -21,6 +23,7 @@ struct Floats {
 
 struct Pairs {
   using Sum = I32;
+  using Running = Sum;
   LUCI_INLINE static I32 shared(const void* x) { return simd::splat(simd::load<int32_t>(x)); }
   LUCI_INLINE static I32 by_lane(I32 sum, I32 x, I32 w) { return simd::dot16(sum, I16(x), I16(w)); }
   LUCI_INLINE static I32 by_row(I32 sum, I32 x, I32 w) { return by_lane(sum, x, w); }
@@ -42,6 +45,10 @@ struct RoundingDown {
 LUCI_INLINE I32 rescale(I32 a, I32 mantissa, I32 shift) {
   return simd::rounding_shift(simd::high_product(a, mantissa), shift);
 }
+
+// An ISA with kHasRectified defines a quicker `rescale` whose negative results may be 1 too high.
+inline constexpr bool kHasRectified = false;
+I32 rescale_rectified(I32 a, I32 mantissa, I32 shift);
 
 // Adds the zero point, from 0 to 255, and saturates to uint8 in the order a, b, c, d.
 LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
