@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "microkernels/tile.h"
+
 namespace luci::linear {
 namespace {
 
@@ -92,6 +94,13 @@ void read_quantization(StepSpec& spec, Problem& p) {
   require(p.rounding != Rounding::kNone || name == "none", "a known rounding");
 }
 
+// Returns what that adds to the stored values.
+int take_native_sign(Operand& operand, Isa isa) {
+  require(operand.dtype == kI8 || operand.dtype == kU8, "private bytes");
+  const DType native = kernels_for<TileKernels>(isa).signed_data ? kI8 : kU8;
+  return std::exchange(operand.dtype, native) == native ? 0 : native == kU8 ? 128 : -128;
+}
+
 // Makes `inner` run over `count` of its own lengths, if they follow each other in x and y.
 bool absorb(Axis& inner, int64_t count, int64_t x_stride, int64_t y_stride) {
   if (inner.output == 1) {
@@ -138,6 +147,13 @@ Problem::Problem(StepSpec& spec)
   columns = read_axis(spec, *this, 1);
   simplify_axes(*this);
   if (w.dtype != kF32) read_quantization(spec, *this);
+  if (spec.flag("private_x")) x_zero += take_native_sign(x, spec.isa());
+  if (spec.flag("private_y")) {
+    const int shift = take_native_sign(y, spec.isa());
+    y_zero += shift;
+    lowest += shift;
+    highest += shift;
+  }
 }
 
 }  // namespace luci::linear

@@ -9,7 +9,8 @@
 // for rows and columns; `lowest` and `highest`; and optionally `cache`. Integer weights come with
 // `weight_zeros` and `scales`, each one number or one for each filter. For float x, the scales
 // dequantize the weights. For integer x they rescale the sums as `rounding` says, and `x_zero` and
-// `y_zero` are needed too.
+// `y_zero` are needed too. The flags `private_x` and `private_y` mark bytes that only convolutions
+// use: these are stored with the sign that the ISA multiplies, whatever their dtype says.
 #pragma once
 
 #include <cstdint>

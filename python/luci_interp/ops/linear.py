@@ -14,14 +14,13 @@ from luci_interp.ir.legal_types import Types
 from luci_interp.ir.spec import Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
+from luci_interp.ops.conversion import FLOAT32, converted
 from luci_interp.ops.fused_activation import activation_clamp
 
 Rounding = Literal["twice", "wide", "double", "none"]
 Pair = tuple[int, int]
 
 INTEGER_WEIGHTS = "cint8|cuint8|cint16|cint4|cuint4"
-
-_FLOAT32 = TypeInfo("float32")
 
 
 def linear_types(*operands: str, extra: Sequence[str] = ()) -> Types:
@@ -126,10 +125,8 @@ def widened(emit: Emitter, view: View) -> View:
     if view.dtype is not DType.FLOAT16:
         return view
     if view.is_constant:
-        return emit.constant(view.value, _FLOAT32)
-    result = emit.temporary(view.shape, _FLOAT32)
-    emit("convert", [view], [result])
-    return result
+        return emit.constant(view.value, FLOAT32)
+    return converted(emit, view, FLOAT32)
 
 
 def emit_convolution(
