@@ -5,6 +5,7 @@ import numpy as np
 import luci_interp as li
 from luci_interp.quantizer.editing import range_of, with_range
 from tests.support import corpus
+from tests.support.checks import assert_same
 
 SCHEMES = {
     "int8": {"dtype": "int8"},
@@ -79,3 +80,46 @@ def predictions(model, images):
     interpreter = li.Interpreter(model)
     pixels = images.astype(np.float32)
     return np.array([interpreter.run(x[None], float_io=True)[0].argmax() for x in pixels])
+
+
+def small_cnn():
+    rng, g = np.random.default_rng(7), li.GraphBuilder()
+
+    def weights(name, *shape):
+        return g.constant(rng.normal(0, 0.2, shape).astype(np.float32), name=name)
+
+    x = g.input("x", (1, 6, 6, 3), "float32")
+    x = g.conv_2d(
+        x, weights("filter", 4, 3, 3, 3), weights("bias", 4), padding="valid", name="conv"
+    )
+    x = g.max_pool_2d(x, filter_width=2, filter_height=2, stride_w=2, stride_h=2, name="pool")
+    x = g.fully_connected(
+        g.reshape(x, [1, 16], name="flat"), weights("matrix", 5, 16), name="dense"
+    )
+    return g.build([g.softmax(x, name="y")])
+
+
+def assert_litert_agrees(model, samples):
+    """On real-valued `samples`, each from a fresh state."""
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    content = model.to_bytes("tflite")
+    for sample in samples:
+        pairs = zip(
+            [sample] if isinstance(sample, np.ndarray) else sample, model.inputs, strict=True
+        )
+        inputs = [
+            li.quantize(x.astype(np.float32), t.type)
+            if t.type.is_quantized
+            else x.astype(t.type.dtype)
+            for x, t in pairs
+        ]
+        theirs = Interpreter(
+            model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
+        )
+        theirs.allocate_tensors()
+        for details, x in zip(theirs.get_input_details(), inputs, strict=True):
+            theirs.set_tensor(details["index"], x)
+        theirs.invoke()
+        expected = [theirs.get_tensor(details["index"]) for details in theirs.get_output_details()]
+        assert_same(li.Interpreter(content, arithmetic="litert-reference").run(inputs), expected)

@@ -1,0 +1,56 @@
+"""Published float models in each scheme. benchmarks/test_quantizer.py prints the figures."""
+
+import numpy as np
+import pytest
+
+import luci_interp as li
+from luci_interp import passes
+from tests.quantizer.helpers import (
+    LEAST_AGREEMENT,
+    SCHEMES,
+    assert_litert_agrees,
+    float_cases,
+    predictions,
+    sqnr,
+)
+from tests.support import corpus
+
+LEAST_SQNR = {"int8": 15, "uint8": 15, "16x8": 15, "int16": 35}
+# The operators that have no integer form in a scheme.
+FLOAT_OPERATORS = {}
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("name", float_cases())
+def test_quantizes_verifies_saves_and_runs(name, scheme):
+    case, options = corpus.Case(name), SCHEMES[scheme]
+    model = li.load(case.model_path)
+    quantized = li.load(
+        li.quantize_model(model, case.inputs, allow_float=True, **options).to_bytes()
+    )
+    context = passes.Context(
+        output_model_dtype=options["dtype"],
+        weight_dtype=options.get("weight_dtype"),
+        allow_float=True,
+    )
+    passes.QuantizedModelVerifier(context).run(quantized)
+    still_float = {n.op for n in quantized.nodes if any(t.type.dtype.is_float for t in n.outputs)}
+    assert still_float <= {"DEQUANTIZE", "CAST", *FLOAT_OPERATORS[scheme]}
+    assert min(sqnr(model, quantized, case.inputs)) >= LEAST_SQNR[scheme]
+    if scheme in ("int8", "16x8") and all(node.operator.code >= 0 for node in quantized.nodes):
+        assert_litert_agrees(quantized, case.inputs[:1])
+
+
+def test_cifar10():
+    model = li.load(corpus.Case("mlperf_resnet_float").model_path)
+    with np.load(corpus.path("data/cifar10.npz")) as data:
+        ranged, images, labels = (
+            li.calibrate(model, data["calib_x"]),
+            data["test_x"],
+            data["test_y"],
+        )
+    expected = predictions(model, images)
+    for scheme, options in SCHEMES.items():
+        found = predictions(li.quantize_model(ranged, **options), images)
+        assert np.mean(found == labels) >= np.mean(expected == labels) - 0.01
+        assert np.mean(found == expected) >= LEAST_AGREEMENT[scheme]
