@@ -108,12 +108,7 @@ def assert_litert_agrees(model, samples):
         pairs = zip(
             [sample] if isinstance(sample, np.ndarray) else sample, model.inputs, strict=True
         )
-        inputs = [
-            li.quantize(x.astype(np.float32), t.type)
-            if t.type.is_quantized
-            else x.astype(t.type.dtype)
-            for x, t in pairs
-        ]
+        inputs = [_stored(x, tensor.type) for x, tensor in pairs]
         theirs = Interpreter(
             model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
         )
@@ -123,3 +118,10 @@ def assert_litert_agrees(model, samples):
         theirs.invoke()
         expected = [theirs.get_tensor(details["index"]) for details in theirs.get_output_details()]
         assert_same(li.Interpreter(content, arithmetic="litert-reference").run(inputs), expected)
+
+
+def _stored(values, type):
+    if type.is_quantized:
+        steps = np.round(values.astype(float) / type.scale) + type.zero_point
+        values = np.clip(steps, *type.dtype.limits)
+    return np.asarray(values, type.dtype.numpy)

@@ -1,0 +1,84 @@
+"""Each operator's rule: the integer form is accurate, and LiteRT runs it where the rule says so."""
+
+import numpy as np
+import pytest
+
+import luci_interp as li
+from luci_interp.ir.operator import REGISTRY
+from luci_interp.ops.binary import Binary
+from luci_interp.ops.comparison import Comparison
+from luci_interp.ops.unary import Unary
+from tests.quantizer.helpers import SCHEMES, assert_litert_agrees, sqnr
+
+SHAPE = (1, 4, 4, 4)
+
+
+def values(*shape):
+    return np.random.default_rng(3).normal(0, 0.3, shape).astype(np.float32)
+
+
+# The arguments after the input x, and the options. y is another input.
+CALLS = {
+    "ADD_N": lambda f, x, y: f([x, y]),
+    "ARG_MAX": lambda f, x, y: f(x, 3),
+    "ARG_MIN": lambda f, x, y: f(x, 3),
+    "BATCH_MATMUL": lambda f, x, y: f(x, y),
+    "BROADCAST_TO": lambda f, x, y: f(x, [2, 4, 4, 4]),
+    "CONCATENATION": lambda f, x, y: f([x, y]),
+    "CONV_2D": lambda f, x, y: f(x, values(3, 3, 3, 4)),
+    "DEPTHWISE_CONV_2D": lambda f, x, y: f(x, values(1, 3, 3, 4)),
+    "EXPAND_DIMS": lambda f, x, y: f(x, 0),
+    "FULLY_CONNECTED": lambda f, x, y: f(x, values(3, 4)),
+    "PACK": lambda f, x, y: f([x, y]),
+    "PADV2": lambda f, x, y: f(x, [[0, 0], [1, 1], [0, 1], [0, 0]], 3.0),
+    "PRELU": lambda f, x, y: f(x, values(1, 1, 4)),
+    "RESHAPE": lambda f, x, y: f(x, [8, 8]),
+    "REVERSE_SEQUENCE": lambda f, x, y: f(x, [3], seq_dim=1),
+    "SLICE": lambda f, x, y: f(x, [0, 1, 1, 0], [1, 2, 2, 4]),
+    "SPLIT": lambda f, x, y: f(3, x, num_splits=2),
+    "SPLIT_V": lambda f, x, y: f(x, [1, 3], 3, num_splits=2),
+    "STRIDED_SLICE": lambda f, x, y: f(x, [0, 1, 0, 0], [1, 3, 4, 4], [1, 1, 2, 1]),
+    "TILE": lambda f, x, y: f(x, [1, 2, 1, 1]),
+    "TRANSPOSE": lambda f, x, y: f(x, [0, 3, 1, 2]),
+    "TRANSPOSE_CONV": lambda f, x, y: f([1, 4, 4, 3], values(3, 1, 1, 4), x),
+    "UNPACK": lambda f, x, y: f(x, num=4, axis=1),
+}
+for names, call in {
+    "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D": lambda f, x, y: f(x, filter_width=2, filter_height=2),
+    "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REVERSE_V2": lambda f, x, y: f(x, [2]),
+    "PAD MIRROR_PAD": lambda f, x, y: f(x, [[0, 0], [1, 1], [0, 1], [0, 0]]),
+    "SELECT SELECT_V2": lambda f, x, y: f(values(*SHAPE) > 0, x, y),
+    "SOFTMAX LOG_SOFTMAX SQUEEZE L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION": lambda f, x, y: f(x),
+}.items():
+    CALLS.update(dict.fromkeys(names.split(), call))
+for name, operator in REGISTRY.items():
+    if issubclass(operator, Unary):
+        CALLS.setdefault(name, lambda f, x, y: f(x))
+    elif issubclass(operator, Binary | Comparison):
+        CALLS.setdefault(name, lambda f, x, y: f(x, y))
+
+POSITIVE = ("DIV", "FLOOR_DIV", "FLOOR_MOD", "LOG", "POW", "RSQRT", "SQRT")
+# One step of the input can move these by a whole unit.
+STEPPED = ("CEIL", "FLOOR", "FLOOR_DIV", "FLOOR_MOD", "ROUND", "SIGN")
+
+
+def example(name):
+    g = li.GraphBuilder()
+    x, y = (g.input(key, SHAPE, "float32") for key in "xy")
+    samples = np.random.default_rng(0).uniform(0.5 if name in POSITIVE else -2, 2, (3, 2, *SHAPE))
+    return g.build(CALLS[name](getattr(g, name.lower()), x, y)), [list(pair) for pair in samples]
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("name", [n for n, op in REGISTRY.items() if op.rule and n != "CAST"])
+def test_rule(name, scheme):
+    model, samples = example(name)
+    operator, is_tflite = REGISTRY[name], scheme in ("int8", "16x8")
+    has_form = not is_tflite or operator.code < 0 or SCHEMES[scheme]["dtype"] in operator.rule.tflite
+    quantized = li.quantize_model(model, samples, allow_float=not has_form, **SCHEMES[scheme])
+    least = 10 if name in STEPPED else 55 if scheme == "int16" else 28
+    assert min(sqnr(model, quantized, samples), default=least) >= least
+    for wanted, found in zip(li.run(model, samples[0]), li.run(quantized, samples[0], float_io=True), strict=True):
+        assert wanted.dtype.kind == "f" or np.mean(wanted == found) > 0.9
+    if is_tflite and operator.code >= 0:
+        assert_litert_agrees(quantized, samples)
