@@ -75,6 +75,7 @@ class TypeInfo:
         self = cls.__new__(cls)
         self._dtype, self._scales, self._zero_points = dtype, scales, points[:1] * len(scales)
         self._axis, self._sparsity = axis if len(scales) > 1 else None, sparsity
+        self._hash = hash((self._scales, self._zero_points))
         return self
 
     def _assign(
