@@ -1,0 +1,1 @@
+"""Measures what quantization costs, finds the layers to blame, and picks a remedy."""

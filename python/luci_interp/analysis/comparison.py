@@ -1,0 +1,86 @@
+"""`compare`: streams samples through two models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from functools import partial, reduce
+from itertools import chain, zip_longest
+
+from luci_interp.analysis.metrics import output_metrics
+from luci_interp.analysis.pairing import pair_layers
+from luci_interp.analysis.probe import Probe, Sums
+from luci_interp.analysis.report import Comparison
+from luci_interp.errors import InputError, located
+from luci_interp.ir.emitter import Arithmetic
+from luci_interp.model import ModelSource, load
+from luci_interp.quantizer.samples import Sample, Samples, map_chunks, read_samples
+
+
+def compare(
+    a: ModelSource,
+    b: ModelSource,
+    samples: Samples,
+    *,
+    layers: bool = True,
+    samples_b: Samples | None = None,
+    stateful: bool = False,
+    executor: Executor | None = None,
+    threads: int | None = None,
+    arithmetic: Arithmetic = "classic",
+) -> Comparison:
+    """Measure how far model `b` is from the reference `a`, at the outputs and in each layer.
+
+    `samples` are inputs of `a`, converted for `b` unless `samples_b` gives that its own. A
+    quantized input takes an array of its own dtype as stored values, and any other as real ones.
+    Layers are paired by name; `layers=False` skips them and is several times quicker. With
+    `stateful`, state carries from one sample to the next. An `executor` gives the same result.
+    """
+    a, b = load(a), load(b)
+    if stateful and executor is not None:
+        raise InputError("stateful samples must run in order, so they cannot take an executor")
+    make_probe = partial(
+        Probe, a, b, layers, stateful, {"threads": threads, "arithmetic": arithmetic}
+    )
+    stream = read_samples(a._module, samples, label="compare", float_io=None)
+    if samples_b is not None:
+        stream = _joined(stream, read_samples(b._module, samples_b, float_io=None))
+    # Sums are always added sample by sample, so that their rounding never depends on the chunks.
+    each: Iterable[Sums]
+    if executor is None:
+        each = _measure(make_probe(), 0, stream)
+    else:
+        each = chain.from_iterable(
+            map_chunks(partial(_measure_chunk, make_probe), stream, executor)
+        )
+    total = reduce(Sums.merged, each)
+
+    paired = pair_layers(a._module.graphs[0], b._module.graphs[0]) if layers else []
+    rows = [
+        sums.row(tensor.name, op, tensor.type, depth)
+        for depth, ((op, tensor, _), sums) in enumerate(zip(paired, total.layers, strict=True))
+    ]
+    # NaN, which equals nothing, is the worst of all.
+    rows.sort(key=lambda row: (row.own_sqnr_db == row.own_sqnr_db, row.own_sqnr_db))
+    outputs = map(output_metrics, (tensor.name for tensor in a.outputs), total.outputs)
+    return Comparison(total.samples, tuple(outputs), tuple(rows))
+
+
+def _joined(first: Iterator[Sample], second: Iterator[Sample]) -> Iterator[Sample]:
+    for index, (ours, theirs) in enumerate(zip_longest(first, second)):
+        if ours is None or theirs is None:
+            name = "samples" if ours is None else "samples_b"
+            raise InputError(f"{name} ends after {index}, but the other model has more samples")
+        yield ours + theirs
+
+
+def _measure(probe: Probe, first: int, samples: Iterable[Sample]) -> Iterator[Sums]:
+    for index, sample in enumerate(samples, first):
+        try:
+            yield probe.measure(sample)
+        except InputError as error:
+            raise located(error, f"sample {index}") from None
+
+
+def _measure_chunk(make_probe: Callable[[], Probe], first: int, chunk: list[Sample]) -> list[Sums]:
+    return list(_measure(make_probe(), first, chunk))

@@ -1,0 +1,130 @@
+"""Runs two models side by side on one sample, and sums up how they differ."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from luci_interp.analysis.layer_stats import LayerSums
+from luci_interp.analysis.metrics import output_terms
+from luci_interp.analysis.pairing import isolate, order_of_twins, pair_layers
+from luci_interp.arrays import dequantize, quantize
+from luci_interp.errors import InputError
+from luci_interp.ir.dtypes import Array
+from luci_interp.ir.graph import Tensor
+from luci_interp.ir.type_info import TypeInfo
+from luci_interp.model import Model
+from luci_interp.runtime.interpreter import Interpreter
+
+
+class Sums(NamedTuple):
+    """Of one sample or many."""
+
+    samples: int
+    outputs: Array
+    layers: list[LayerSums]
+
+    def merged(self, other: Sums) -> Sums:
+        layers = [ours + theirs for ours, theirs in zip(self.layers, other.layers, strict=True)]
+        with np.errstate(all="ignore"):
+            return Sums(self.samples + other.samples, self.outputs + other.outputs, layers)
+
+
+def real_values(stored: Array, type: TypeInfo) -> Array:
+    return dequantize(stored, type) if type.is_quantized else stored
+
+
+def stored_values(real: Array, type: TypeInfo) -> Array:
+    return quantize(real.astype(np.float32, copy=False), type) if type.is_quantized else real
+
+
+def as_stored(value: Array, tensor: Tensor) -> Array:
+    """A sample's array for the input `tensor`: stored values if of its dtype, else real ones."""
+    return value if value.dtype.name == tensor.type.dtype else stored_values(value, tensor.type)
+
+
+class Probe:
+    """`options` are Interpreter's. Without `stateful`, each sample starts from a fresh state."""
+
+    def __init__(
+        self, a: Model, b: Model, layers: bool, stateful: bool, options: dict[str, Any]
+    ) -> None:
+        self._first, self._second = a._module.graphs[0], b._module.graphs[0]
+        self._input_order = order_of_twins(a.inputs, b.inputs, "inputs")
+        self._outputs = [
+            (tensor, b.outputs[position])
+            for tensor, position in zip(
+                a.outputs, order_of_twins(b.outputs, a.outputs, "outputs"), strict=True
+            )
+        ]
+        self.layers = pair_layers(self._first, self._second) if layers else []
+        self._computed = [layer.tensor for layer in self.layers if layer.op != "INPUT"]
+        self._module, self._stateful, self._options = b._module, stateful, options
+        self._a, self._b = Interpreter(a, **options), Interpreter(b, **options)
+        self._isolated: Interpreter | None = None
+
+    def measure(self, arrays: Sequence[Array]) -> Sums:
+        """`arrays` are the first model's inputs, and then the second's if that has its own."""
+        sample, sample_b = arrays[: len(self._input_order)], arrays[len(self._input_order) :]
+        if not self._stateful:
+            for interpreter in filter(None, (self._a, self._b, self._isolated)):
+                interpreter.reset()
+        inputs_a = list(map(as_stored, sample, self._first.inputs))
+        a = _values(self._a, self._first.outputs, [x.twin for x in self.layers], inputs_a)
+        inputs_b = (
+            list(map(as_stored, sample_b, self._second.inputs))
+            if sample_b
+            else self._converted(sample, inputs_a)
+        )
+        b = _values(self._b, self._second.outputs, [x.tensor for x in self.layers], inputs_b)
+        pairs = [*self._outputs, *((layer.twin, layer.tensor) for layer in self.layers)]
+        for ours, theirs in pairs:
+            if a[ours].shape != b[theirs].shape:
+                raise InputError(
+                    f"{ours.name!r} has shape {a[ours].shape} in the first model, but "
+                    f"{theirs.name!r} has shape {b[theirs].shape} in the second"
+                )
+        own = b | self._own_values(a, inputs_b)
+        return Sums(
+            1,
+            np.array([output_terms(a[ours], b[theirs]) for ours, theirs in self._outputs]),
+            [LayerSums.of(a[twin], own[t], b[t], t.type) for _, t, twin in self.layers],
+        )
+
+    def _converted(self, sample: Sequence[Array], inputs_a: Sequence[Array]) -> list[Array]:
+        """The second model's inputs, for the real values that `sample` means to the first."""
+        inputs = []
+        for tensor, position in zip(self._second.inputs, self._input_order, strict=True):
+            value, source = sample[position], self._first.inputs[position].type
+            if source == tensor.type:
+                inputs.append(inputs_a[position])
+            else:
+                real = real_values(value, source) if value is inputs_a[position] else value
+                inputs.append(stored_values(real, tensor.type))
+        return inputs
+
+    def _own_values(self, a: dict[Tensor, Array], inputs_b: list[Array]) -> dict[Tensor, Array]:
+        if not self._computed:
+            return {}
+        fed = [stored_values(a[twin], t.type) for op, t, twin in self.layers if op != "INPUT"]
+        inputs = [*inputs_b, *fed]
+        if self._isolated is None:
+            graph = isolate(self._second, self._computed, [array.shape for array in inputs])
+            module = replace(self._module, graphs=(graph, *self._module.graphs[1:]), signatures=())
+            self._isolated = Interpreter(Model(module), **self._options)
+        results = zip(self._computed, self._isolated.run(inputs), strict=True)
+        return {tensor: real_values(value, tensor.type) for tensor, value in results}
+
+
+def _values(
+    interpreter: Interpreter, outputs: Sequence[Tensor], inner: list[Tensor], inputs: list[Array]
+) -> dict[Tensor, Array]:
+    if inner:
+        wanted = {tensor.name: tensor for tensor in (*outputs, *inner)}
+        stored = {wanted[name]: value for name, value in interpreter.trace(inputs, wanted).items()}
+    else:
+        stored = dict(zip(outputs, interpreter.run(inputs), strict=True))
+    return {tensor: real_values(value, tensor.type) for tensor, value in stored.items()}

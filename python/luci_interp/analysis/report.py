@@ -1,0 +1,122 @@
+"""The result of a comparison, and the forms in which it is shown and saved."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import os
+from dataclasses import dataclass
+
+from luci_interp.analysis.layer_stats import LayerError
+from luci_interp.analysis.metrics import OutputMetrics
+from luci_interp.analysis.tables import counted, decibels, percent, printable, short, table
+from luci_interp.errors import InputError
+from luci_interp.formats.files import replace_file
+
+_PRINTED_LAYERS = 15
+
+OUTPUT_HEADINGS = ("SQNR dB", "MAE", "MSE", "MAPE %", "MPEIR", "top-1", "top-5")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `compare` found. It prints as tables."""
+
+    samples: int
+    outputs: tuple[OutputMetrics, ...]
+    """In the first model's order."""
+    layers: tuple[LayerError, ...]
+    """The largest own error comes first."""
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def to_text(self, *, max_layers: int | None = _PRINTED_LAYERS) -> str:
+        """The outputs, then the worst layers: all of them if `max_layers` is None."""
+        outputs = [(*output_cells(output), short(output.name)) for output in self.outputs]
+        text = f"Outputs over {counted(self.samples, 'sample')}\n"
+        text += table([(*OUTPUT_HEADINGS, "output"), *outputs], ">>>>>>><")
+        shown = self.layers[:max_layers]
+        if not shown:
+            return text
+        layers = [
+            (
+                str(layer.depth),
+                decibels(layer.own_sqnr_db),
+                decibels(layer.accumulated_sqnr_db),
+                percent(layer.clipped),
+                layer.dtype,
+                layer.op,
+                short(layer.name),
+            )
+            for layer in shown
+        ]
+        headings = ("depth", "own dB", "accum. dB", "clipped", "type", "op", "layer")
+        part = f" ({len(shown)} of {len(self.layers)})" if len(shown) < len(self.layers) else ""
+        return f"{text}\n\nLayers, worst first{part}\n{table([headings, *layers], '>>>><<<')}"
+
+    def to_json(self) -> str:
+        """Strict JSON: what is not finite is the string "Infinity", "-Infinity" or "NaN"."""
+        fields = {
+            "samples": self.samples,
+            "outputs": [json_fields(output) for output in self.outputs],
+            "layers": [json_fields(layer) for layer in self.layers],
+        }
+        return json.dumps(fields, allow_nan=False)
+
+    def to_csv(self) -> str:
+        """A row for each layer, or for each output if there are no layers."""
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        if not self.layers:
+            writer.writerow(OutputMetrics._fields)
+            writer.writerows((_text_cell(name), *rest) for name, *rest in self.outputs)
+            return text.getvalue()
+        plain = LayerError._fields.index("range")
+        extremes = ("range_min", "range_max", "observed_min", "observed_max")
+        writer.writerow((*LayerError._fields[:plain], *extremes))
+        for layer in self.layers:
+            limits = (*(layer.range or ("", "")), *(layer.observed or ("", "")))
+            writer.writerow((_text_cell(layer.name), *layer[1:plain], *limits))
+        return text.getvalue()
+
+    def to_html(self) -> str:
+        """One page with tables and plots. It has no scripts and loads nothing."""
+        from luci_interp.analysis.page import page
+
+        return page(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the form that the suffix names: .html, .json, .csv or .txt."""
+        path = os.fsdecode(path)
+        forms = {
+            ".html": self.to_html,
+            ".json": self.to_json,
+            ".csv": self.to_csv,
+            ".txt": lambda: self.to_text(max_layers=None) + "\n",
+        }
+        suffix = os.path.splitext(path)[1].lower()
+        if suffix not in forms:
+            raise InputError(f"{path} must end in one of {', '.join(forms)}")
+        replace_file(path, forms[suffix]().encode())
+
+
+def output_cells(output: OutputMetrics) -> tuple[str, ...]:
+    """The cells under OUTPUT_HEADINGS."""
+    errors = (f"{value:.3g}" for value in (output.mae, output.mse, output.mape, output.mpeir))
+    return decibels(output.sqnr_db), *errors, percent(output.top1_match), percent(output.top5_match)
+
+
+def json_fields(row: OutputMetrics | LayerError) -> dict[str, object]:
+    return {
+        key: json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in row._asdict().items()
+    }
+
+
+def _text_cell(name: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the name as a formula."""
+    text = printable(name)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
