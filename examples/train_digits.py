@@ -26,7 +26,7 @@ def build(weights: Weights) -> li.Model:
     x = g.input("image", (1, 8, 8, 1), li.TypeInfo("float32"))
     x = g.conv_2d(x, *layer("conv1"), padding="valid", activation="relu", name="conv1")
     x = g.conv_2d(x, *layer("conv2"), padding="valid", activation="relu", name="conv2")
-    x = g.average_pool_2d(x, filter=2, stride=2, padding="valid", name="pool")
+    x = g.average_pool_2d(x, filter_height=2, filter_width=2, stride_h=2, stride_w=2, name="pool")
     x = g.fully_connected(x, *layer("hidden"), activation="relu", name="hidden")
     x = g.fully_connected(x, *layer("logits"), name="logits")
     return g.build([g.softmax(x, name="scores")])

@@ -23,6 +23,12 @@ from luci_interp.runtime.profile import Profile
 
 # These load on first use, so that a program that only runs models does not pay for them.
 _LAZY = {
+    "Comparison": "analysis.report",
+    "Difference": "analysis.device",
+    "MixedPrecision": "analysis.search",
+    "compare": "analysis.comparison",
+    "first_difference": "analysis.device",
+    "search_mixed_precision": "analysis.search",
     "GraphBuilder": "builder.graph_builder",
     "Value": "builder.draft",
     "calibrate": "quantizer.calibration",
@@ -30,6 +36,10 @@ _LAZY = {
 }
 
 if TYPE_CHECKING:
+    from luci_interp.analysis.comparison import compare
+    from luci_interp.analysis.device import Difference, first_difference
+    from luci_interp.analysis.report import Comparison
+    from luci_interp.analysis.search import MixedPrecision, search_mixed_precision
     from luci_interp.builder.draft import Value
     from luci_interp.builder.graph_builder import GraphBuilder
     from luci_interp.quantizer.calibration import calibrate
@@ -49,12 +59,15 @@ else:
 
 
 __all__ = [
+    "Comparison",
     "DType",
+    "Difference",
     "GraphBuilder",
     "InputError",
     "Interpreter",
     "Limits",
     "LuciError",
+    "MixedPrecision",
     "Model",
     "ModelError",
     "Observer",
@@ -67,10 +80,13 @@ __all__ = [
     "Value",
     "available_isas",
     "calibrate",
+    "compare",
     "dequantize",
+    "first_difference",
     "load",
     "quantize",
     "quantize_model",
     "requantize",
     "run",
+    "search_mixed_precision",
 ]

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from itertools import chain, zip_longest
 
 from luci_interp.analysis.metrics import output_metrics
-from luci_interp.analysis.pairing import pair_layers
+from luci_interp.analysis.pairing import Pairing, pair
 from luci_interp.analysis.probe import Probe, Sums
 from luci_interp.analysis.report import Comparison
 from luci_interp.errors import InputError, located
@@ -39,8 +39,9 @@ def compare(
     a, b = load(a), load(b)
     if stateful and executor is not None:
         raise InputError("stateful samples must run in order, so they cannot take an executor")
+    pairing = pair(a._module, b._module) if layers else Pairing(a._module, [])
     make_probe = partial(
-        Probe, a, b, layers, stateful, {"threads": threads, "arithmetic": arithmetic}
+        Probe, a, b, pairing, stateful, {"threads": threads, "arithmetic": arithmetic}
     )
     stream = read_samples(a._module, samples, label="compare", float_io=None)
     if samples_b is not None:
@@ -55,10 +56,11 @@ def compare(
         )
     total = reduce(Sums.merged, each)
 
-    paired = pair_layers(a._module.graphs[0], b._module.graphs[0]) if layers else []
     rows = [
         sums.row(tensor.name, op, tensor.type, depth)
-        for depth, ((op, tensor, _), sums) in enumerate(zip(paired, total.layers, strict=True))
+        for depth, ((op, tensor, _), sums) in enumerate(
+            zip(pairing.layers, total.layers, strict=True)
+        )
     ]
     # NaN, which equals nothing, is the worst of all.
     rows.sort(key=lambda row: (row.own_sqnr_db == row.own_sqnr_db, row.own_sqnr_db))

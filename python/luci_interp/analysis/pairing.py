@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from luci_interp.errors import InputError
-from luci_interp.ir.graph import Graph, Tensor
+from luci_interp.ir.graph import Graph, Module, Tensor
+from luci_interp.quantizer.folding import fold
 
 
 class Layer(NamedTuple):
@@ -16,6 +17,12 @@ class Layer(NamedTuple):
     """In the second graph."""
     twin: Tensor
     """In the first."""
+
+
+class Pairing(NamedTuple):
+    reference: Module
+    """The first model, in the form that holds the twins."""
+    layers: list[Layer]
 
 
 def order_of_twins(first: Sequence[Tensor], second: Sequence[Tensor], what: str) -> list[int]:
@@ -44,13 +51,23 @@ def activations(graph: Graph) -> dict[Tensor, str]:
     return {tensor: op for tensor, op in varying.items() if is_real(tensor)}
 
 
-def pair_layers(first: Graph, second: Graph) -> list[Layer]:
-    """The layers of `second` that have a twin, in execution order."""
+def pair(first: Module, second: Module) -> Pairing:
+    """The layers of the second main graph that have a twin, in execution order."""
+    forms = [first]
+    # Where quantize_model has cancelled transposes, twins exist only once `first` is folded too.
+    if any(node.op == "TRANSPOSE" for node in first.graphs[0].nodes):
+        forms.append(fold(first).module)
+    pairings = (Pairing(form, _pair_layers(form.graphs[0], second.graphs[0])) for form in forms)
+    return max(pairings, key=lambda pairing: len(pairing.layers))
+
+
+def _pair_layers(first: Graph, second: Graph) -> list[Layer]:
     known, ops = activations(first), activations(second)
     named = {tensor.name: tensor for tensor in known}
     twins = {t: named[t.name] for t in ops if t.name in named and named[t.name].shape == t.shape}
-    for ours, theirs in ((second.inputs, first.inputs), (second.outputs, first.outputs)):
-        for tensor, position in zip(ours, order_of_twins(theirs, ours, "tensors"), strict=True):
+    for what in ("inputs", "outputs"):
+        ours, theirs = getattr(second, what), getattr(first, what)
+        for tensor, position in zip(ours, order_of_twins(theirs, ours, what), strict=True):
             if tensor in ops and theirs[position] in known:
                 twins.setdefault(tensor, theirs[position])
 
@@ -60,7 +77,7 @@ def pair_layers(first: Graph, second: Graph) -> list[Layer]:
         for node in second.nodes
         if node.op in ("QUANTIZE", "DEQUANTIZE") and node.inputs[0] and node.inputs[0] in ops
     ]
-    for source, result in (*conversions, *(pair[::-1] for pair in reversed(conversions))):
+    for source, result in (*conversions, *(ends[::-1] for ends in reversed(conversions))):
         if source in twins:
             twins.setdefault(result, twins[source])
 

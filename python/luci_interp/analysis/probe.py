@@ -10,7 +10,7 @@ import numpy as np
 
 from luci_interp.analysis.layer_stats import LayerSums
 from luci_interp.analysis.metrics import output_terms
-from luci_interp.analysis.pairing import isolate, order_of_twins, pair_layers
+from luci_interp.analysis.pairing import Pairing, isolate, order_of_twins
 from luci_interp.arrays import dequantize, quantize
 from luci_interp.errors import InputError
 from luci_interp.ir.dtypes import Array
@@ -50,37 +50,40 @@ class Probe:
     """`options` are Interpreter's. Without `stateful`, each sample starts from a fresh state."""
 
     def __init__(
-        self, a: Model, b: Model, layers: bool, stateful: bool, options: dict[str, Any]
+        self, a: Model, b: Model, pairing: Pairing, stateful: bool, options: dict[str, Any]
     ) -> None:
         self._first, self._second = a._module.graphs[0], b._module.graphs[0]
         self._input_order = order_of_twins(a.inputs, b.inputs, "inputs")
-        self._outputs = [
-            (tensor, b.outputs[position])
-            for tensor, position in zip(
-                a.outputs, order_of_twins(b.outputs, a.outputs, "outputs"), strict=True
-            )
-        ]
-        self.layers = pair_layers(self._first, self._second) if layers else []
-        self._computed = [layer.tensor for layer in self.layers if layer.op != "INPUT"]
+        positions = order_of_twins(b.outputs, a.outputs, "outputs")
+        self._outputs = list(zip(a.outputs, (b.outputs[i] for i in positions), strict=True))
+        self._layers = pairing.layers
+        self._computed = [layer.tensor for layer in self._layers if layer.op != "INPUT"]
         self._module, self._stateful, self._options = b._module, stateful, options
         self._a, self._b = Interpreter(a, **options), Interpreter(b, **options)
+        is_folded = pairing.reference is not a._module
+        self._folded = Interpreter(Model(pairing.reference), **options) if is_folded else None
         self._isolated: Interpreter | None = None
 
     def measure(self, arrays: Sequence[Array]) -> Sums:
         """`arrays` are the first model's inputs, and then the second's if that has its own."""
         sample, sample_b = arrays[: len(self._input_order)], arrays[len(self._input_order) :]
         if not self._stateful:
-            for interpreter in filter(None, (self._a, self._b, self._isolated)):
+            for interpreter in filter(None, (self._a, self._b, self._folded, self._isolated)):
                 interpreter.reset()
         inputs_a = list(map(as_stored, sample, self._first.inputs))
-        a = _values(self._a, self._first.outputs, [x.twin for x in self.layers], inputs_a)
+        twins = [layer.twin for layer in self._layers]
+        if self._folded:
+            a = _values(self._folded, [], twins, inputs_a)
+            a |= _values(self._a, self._first.outputs, [], inputs_a)
+        else:
+            a = _values(self._a, self._first.outputs, twins, inputs_a)
         inputs_b = (
             list(map(as_stored, sample_b, self._second.inputs))
             if sample_b
             else self._converted(sample, inputs_a)
         )
-        b = _values(self._b, self._second.outputs, [x.tensor for x in self.layers], inputs_b)
-        pairs = [*self._outputs, *((layer.twin, layer.tensor) for layer in self.layers)]
+        b = _values(self._b, self._second.outputs, [x.tensor for x in self._layers], inputs_b)
+        pairs = [*self._outputs, *((layer.twin, layer.tensor) for layer in self._layers)]
         for ours, theirs in pairs:
             if a[ours].shape != b[theirs].shape:
                 raise InputError(
@@ -91,7 +94,7 @@ class Probe:
         return Sums(
             1,
             np.array([output_terms(a[ours], b[theirs]) for ours, theirs in self._outputs]),
-            [LayerSums.of(a[twin], own[t], b[t], t.type) for _, t, twin in self.layers],
+            [LayerSums.of(a[twin], own[t], b[t], t.type) for _, t, twin in self._layers],
         )
 
     def _converted(self, sample: Sequence[Array], inputs_a: Sequence[Array]) -> list[Array]:
@@ -109,7 +112,7 @@ class Probe:
     def _own_values(self, a: dict[Tensor, Array], inputs_b: list[Array]) -> dict[Tensor, Array]:
         if not self._computed:
             return {}
-        fed = [stored_values(a[twin], t.type) for op, t, twin in self.layers if op != "INPUT"]
+        fed = [stored_values(a[twin], t.type) for op, t, twin in self._layers if op != "INPUT"]
         inputs = [*inputs_b, *fed]
         if self._isolated is None:
             graph = isolate(self._second, self._computed, [array.shape for array in inputs])

@@ -61,8 +61,8 @@ class Comparison:
         """Strict JSON: what is not finite is the string "Infinity", "-Infinity" or "NaN"."""
         fields = {
             "samples": self.samples,
-            "outputs": [json_fields(output) for output in self.outputs],
-            "layers": [json_fields(layer) for layer in self.layers],
+            "outputs": [json_fields(output._asdict()) for output in self.outputs],
+            "layers": [json_fields(layer._asdict()) for layer in self.layers],
         }
         return json.dumps(fields, allow_nan=False)
 
@@ -109,10 +109,10 @@ def output_cells(output: OutputMetrics) -> tuple[str, ...]:
     return decibels(output.sqnr_db), *errors, percent(output.top1_match), percent(output.top5_match)
 
 
-def json_fields(row: OutputMetrics | LayerError) -> dict[str, object]:
+def json_fields(row: dict[str, object]) -> dict[str, object]:
     return {
         key: json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in row._asdict().items()
+        for key, value in row.items()
     }
 
 

@@ -33,15 +33,17 @@ def read_samples(
     samples: Samples,
     *,
     label: str | None = None,
-    float_io: bool = False,
+    float_io: bool | None = False,
     signature: str | None = None,
 ) -> Iterator[Sample]:
     """Yield each sample as arrays in graph order, with a missing leading axis added.
 
     A mapping, such as an .npz file, holds all the samples of each input. Having no sample at all
-    is an error. With a `label`, a long run shows a progress bar on a terminal.
+    is an error. With a `label`, a long run shows a progress bar on a terminal. If `float_io` is
+    None, each array's dtype tells whether it holds stored or real values.
     """
-    entry = Entry(module, signature, float_io)
+    entry = Entry(module, signature, bool(float_io))
+    convert = entry.stored_or_real if float_io is None else entry.arrays
     if isinstance(samples, Mapping):
         samples = _rows(samples)
     if isinstance(samples, str | bytes | os.PathLike) or not np.iterable(samples):
@@ -53,7 +55,7 @@ def read_samples(
         if len(entry.shapes) == 1 and isinstance(sample, list) and len(sample) != 1:
             sample = [sample]
         try:
-            arrays = entry.arrays(sample)
+            arrays = convert(sample)
         except InputError as error:
             raise located(error, f"sample {index}") from None
         pairs = zip(arrays, entry.shapes, strict=True)

@@ -10,6 +10,7 @@ import numpy as np
 from luci_interp.errors import InputError, suggest
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.graph import Graph, Module, Tensor
+from luci_interp.ir.type_info import TypeInfo
 from luci_interp.runtime.float_io import with_float_io
 
 Inputs = Array | Sequence[Any] | Mapping[str, Any]
@@ -35,6 +36,21 @@ class Entry:
 
     def arrays(self, inputs: Inputs) -> list[Array]:
         """The inputs in graph order: dense, aligned, and of the graph's dtypes."""
+        return list(map(_converted, self._given(inputs), self.graph.inputs))
+
+    def stored_or_real(self, inputs: Inputs) -> list[Array]:
+        """Like `arrays`, but a quantized input that gets another dtype stays real, in float32."""
+        arrays = []
+        for value, tensor in zip(self._given(inputs), self.graph.inputs, strict=True):
+            is_stored = isinstance(value, np.ndarray | np.generic) and (
+                value.dtype.name == tensor.type.dtype
+            )
+            if tensor.type.is_quantized and not is_stored:
+                tensor = Tensor(tensor.name, tensor.shape, TypeInfo("float32"))
+            arrays.append(_converted(value, tensor))
+        return arrays
+
+    def _given(self, inputs: Inputs) -> Sequence[Any]:
         tensors = self.graph.inputs
         if isinstance(inputs, list | tuple):
             given = inputs
@@ -51,7 +67,7 @@ class Entry:
                 + "; a list holds one array for each input, so put the values of one input in a "
                 "NumPy array" * (len(tensors) == 1 < len(given))
             )
-        return [_converted(value, tensor) for value, tensor in zip(given, tensors, strict=True)]
+        return given
 
     def _ordered(self, inputs: Mapping[str, Any]) -> list[Any]:
         names: dict[int, str] = {}

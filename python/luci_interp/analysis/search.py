@@ -1,0 +1,143 @@
+"""`search_mixed_precision`: raises as few layers to int16 as an output error allows."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from luci_interp.analysis.report import json_fields
+from luci_interp.analysis.selection import Layers, select
+from luci_interp.analysis.tables import counted, decibels, percent, short, table
+from luci_interp.analysis.trials import Trials
+from luci_interp.errors import InputError, QuantizationError
+from luci_interp.ir.dtypes import DType
+from luci_interp.model import Model, ModelSource, load
+from luci_interp.quantizer.config import write_config
+from luci_interp.quantizer.context import LayerInfo, checked_dtype
+from luci_interp.quantizer.samples import Samples
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+class Variant(NamedTuple):
+    """One quantized model against the float one, over all outputs."""
+
+    name: str
+    int16_layers: int
+    mae: float
+    sqnr_db: float
+    top1_match: float
+    seconds: float
+    """The median time of one run."""
+
+
+@dataclass(frozen=True, repr=False)
+class MixedPrecision:
+    """What `search_mixed_precision` found. It prints as a table."""
+
+    model: Model
+    layers_info: tuple[LayerInfo, ...]
+    """The layers in int16, as `quantize_model` takes them."""
+    max_error: float
+    """The mean absolute error that `model` had to meet."""
+    variants: tuple[Variant, Variant, Variant]
+    """All 8-bit, `model`, and all 16-bit. They have the same input and output dtypes."""
+    _defaults: Mapping[str, Any] = field(compare=False)
+
+    def save_config(
+        self, path: str | os.PathLike[str], *, model_path: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Write ONE's quantization config JSON, with `model_path` as a note."""
+        write_config(path, layers_info=self.layers_info, model_path=model_path, **self._defaults)
+
+    def to_json(self) -> str:
+        fields = {
+            "max_error": self.max_error,
+            "layers": [layer.name for layer in self.layers_info],
+            "variants": [json_fields(variant._asdict()) for variant in self.variants],
+        }
+        return json.dumps(fields, allow_nan=False)
+
+    def __repr__(self) -> str:
+        rows = [("", "int16 layers", "MAE", "SQNR dB", "top-1 match", "time (us)")]
+        rows += [
+            (name, str(count), f"{mae:.3g}", decibels(sqnr), percent(top1), f"{seconds * 1e6:.1f}")
+            for name, count, mae, sqnr, top1, seconds in self.variants
+        ]
+        raised = counted(self.variants[1].int16_layers, "layer")
+        names = "".join(f"\n  {short(layer.name, 76)}" for layer in self.layers_info)
+        summary = f"{raised} raised, for an MAE of at most {self.max_error:.3g}"
+        return f"{table(rows, '<>>>>>')}\n\n{summary}{names}"
+
+
+def search_mixed_precision(
+    model: ModelSource,
+    samples: Samples,
+    *,
+    max_error: float | None = None,
+    error_ratio: float | None = None,
+    dtype: DTypeLike = "int8",
+    granularity: str = "channel",
+    input_types: DTypeLike | Sequence[DTypeLike] = (),
+    output_types: DTypeLike | Sequence[DTypeLike] = (),
+    TF_style_maxpool: bool = False,  # noqa: N803 - ONE's name
+    allow_float: bool = False,
+    stateful: bool = False,
+    threads: int | None = None,
+) -> MixedPrecision:
+    """Quantize a float model to `dtype`, with just enough layers in int16 to meet an error.
+
+    The error is the outputs' mean absolute one on `samples`, which are held in memory. State it
+    as `max_error`, or as `error_ratio`: 0 is the error with all layers in 16 bits, 1 that with all
+    in 8, and the default is 0.5. A model without recorded ranges is calibrated on `samples`. The
+    other options are `quantize_model`'s.
+    """
+    if max_error is not None and error_ratio is not None:
+        raise InputError("give max_error or error_ratio, not both")
+    if max_error is not None and not (isinstance(max_error, Real) and 0 <= max_error < math.inf):
+        raise InputError(f"max_error must be a finite number of at least 0, not {max_error!r}")
+    ratio = 0.5 if error_ratio is None else error_ratio
+    if not (isinstance(ratio, Real) and 0 <= ratio <= 1):
+        raise InputError(f"error_ratio must be a number from 0 to 1, not {ratio!r}")
+    narrow = checked_dtype(dtype, "dtype", [DType.INT8, DType.UINT8])
+    defaults = {"dtype": narrow, "granularity": granularity}
+    options = {
+        **defaults,
+        "input_types": input_types,
+        "output_types": output_types,
+        "TF_style_maxpool": TF_style_maxpool,
+        "allow_float": allow_float,
+    }
+    trials = Trials(load(model), samples, options, stateful, threads)
+    costs = trials.costs()
+    error = cache(trials.error)
+    nothing: Layers = frozenset()
+    worst, best = error(nothing).mae, error(frozenset(costs)).mae
+    target = worst - (1 - ratio) * max(worst - best, 0) if max_error is None else float(max_error)
+    if max_error is None:
+        target = max(target, min(best, worst))  # Rounding must not put it out of reach.
+    elif target < min(best, worst):
+        raise QuantizationError(
+            f"max_error={max_error:g} is out of reach: the error is {best:.3g} with all layers in "
+            f"int16 ({worst:.3g} in {narrow}). Wider input_types and output_types may lower that"
+        )
+    chosen = select(costs, error, target)
+
+    sets = {"all 8-bit": nothing, "mixed": chosen, "all 16-bit": frozenset(costs)}
+    models = [trials.quantized(layers) for layers in sets.values()]
+    low, mixed, high = (
+        Variant(name, len(layers), error(layers).mae, *trials.agreement(result), seconds)
+        for (name, layers), result, seconds in zip(
+            sets.items(), models, trials.latencies(models), strict=True
+        )
+    )
+    return MixedPrecision(
+        models[1], trials.layers_info(chosen), target, (low, mixed, high), defaults
+    )

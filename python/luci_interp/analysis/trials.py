@@ -1,0 +1,154 @@
+"""Quantizes one model with different layers in int16, and measures each result."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from luci_interp.analysis.metrics import sqnr_db
+from luci_interp.analysis.probe import as_stored
+from luci_interp.analysis.selection import Error, Layers
+from luci_interp.errors import QuantizationError
+from luci_interp.ir.dtypes import Array
+from luci_interp.model import Model
+from luci_interp.quantizer.calibration import calibrate
+from luci_interp.quantizer.context import LayerInfo
+from luci_interp.quantizer.editing import is_float, range_of
+from luci_interp.quantizer.folding import fold
+from luci_interp.quantizer.plan import is_layer
+from luci_interp.quantizer.quantize import quantize_model
+from luci_interp.quantizer.samples import Samples, read_samples
+from luci_interp.quantizer.statistics import measured_tensors
+from luci_interp.runtime.interpreter import Interpreter
+
+# Computing and storing one element takes about as long as this many multiply-accumulates.
+_MACS_PER_ELEMENT = 32
+_TIMED_TURNS, _RUNS_PER_TURN = 5, 5
+
+
+class Trials:
+    """`options` are `quantize_model`'s. Layers go by the names that they have after folding."""
+
+    def __init__(
+        self,
+        model: Model,
+        samples: Samples,
+        options: Mapping[str, Any],
+        stateful: bool,
+        threads: int | None,
+    ) -> None:
+        self._options, self._stateful = options, stateful
+        self._interpreter = partial(Interpreter, threads=threads)
+        # Copies, because a generator may refill one array.
+        self._samples = [[a.copy() for a in s] for s in read_samples(model._module, samples)]
+        self._original, self._folded = model, fold(model._module)
+        self._ranged = Model(self._folded.module)
+        if not any(map(range_of, measured_tensors(model._module))):
+            self._ranged = calibrate(
+                self._ranged, self._samples, stateful=stateful, threads=threads
+            )
+        self._expected = list(self._outputs(model))
+        for index, outputs in enumerate(self._expected):
+            if not all(np.isfinite(output).all() for output in outputs):
+                raise QuantizationError(
+                    f"sample {index} gives the float model an output that is not finite, so no "
+                    "error can be measured"
+                )
+        self._size = max(1, sum(output.size for outputs in self._expected for output in outputs))
+
+    def costs(self) -> dict[str, float]:
+        """The work of each layer that has an int16 form, in execution order."""
+        self.quantized(frozenset())  # What fails here is no fault of int16.
+        profile = self._interpreter(self._ranged).profile(self._samples[0], repeats=1)
+        macs = {row.name: row.macs for row in profile}
+        costs = {
+            node.name: 1.0
+            + macs.get(node.name, 0)
+            + _MACS_PER_ELEMENT * sum(math.prod(tensor.shape) for tensor in node.outputs)
+            for graph in self._ranged._module.graphs
+            for node in filter(is_layer, graph.nodes)
+            if any(t and is_float(t) for t in (*node.inputs, *node.outputs))
+        }
+        return {name: costs[name] for name in self._raisable(list(costs))}
+
+    def quantized(self, layers: Layers) -> Model:
+        return quantize_model(self._ranged, layers_info=_raised(sorted(layers)), **self._options)
+
+    def error(self, layers: Layers) -> Error:
+        absolute = squared = 0.0
+        for expected, found in self._pairs(self.quantized(layers)):
+            difference = expected - found
+            absolute += np.abs(difference).sum()
+            squared += difference @ difference
+        return Error(float(absolute / self._size), float(squared / self._size))
+
+    def agreement(self, model: Model) -> tuple[float, float]:
+        """The SQNR and the top-1 match."""
+        terms = [
+            (a @ a, (a - b) @ (a - b), a.argmax() == b.argmax()) for a, b in self._pairs(model)
+        ]
+        signal, noise, top1 = np.mean(terms or [(0, 0, 1)], axis=0).tolist()
+        return sqnr_db(signal, noise), top1
+
+    def latencies(self, models: Sequence[Model]) -> list[float]:
+        """The models take turns, so that a busy machine slows them all alike."""
+        runs = [
+            partial(self._interpreter(m).run, list(map(as_stored, self._samples[0], m.inputs)))
+            for m in models
+        ]
+        times: list[list[float]] = [[] for _ in models]
+        for _ in range(_TIMED_TURNS):
+            for run, seconds in zip(runs, times, strict=True):
+                for _ in range(_RUNS_PER_TURN):
+                    start = time.perf_counter()
+                    run()
+                    seconds.append(time.perf_counter() - start)
+        return list(map(statistics.median, times))
+
+    def layers_info(self, layers: Layers) -> tuple[LayerInfo, ...]:
+        """`layers` by their names in the given model, where one may stand for several."""
+        names: list[str] = []
+        unnamed = set(layers)
+        for node in (node for graph in self._original._module.graphs for node in graph.nodes):
+            for successor in self._folded.surviving(_raised([node.name])):
+                if successor.name in layers:
+                    names.append(node.name)
+                    unnamed.discard(successor.name)
+        return _raised([*names, *sorted(unnamed)])
+
+    def _raisable(self, names: list[str]) -> list[str]:
+        """Those that have an int16 form, found by halving."""
+        try:
+            self.quantized(frozenset(names))
+        except QuantizationError:
+            half = len(names) // 2
+            return self._raisable(names[:half]) + self._raisable(names[half:]) if half else []
+        return names
+
+    def _pairs(self, model: Model) -> Iterator[tuple[Array, Array]]:
+        for expected, found in zip(self._expected, self._outputs(model), strict=True):
+            for tensor, a, b in zip(model.outputs, expected, found, strict=True):
+                if a.shape != b.shape:
+                    raise QuantizationError(
+                        f"output {tensor.name!r} has {a.size} values in float, but {b.size} once "
+                        "quantized, so no error can be measured"
+                    )
+                if a.size:
+                    yield a.astype(np.float64), b
+
+    def _outputs(self, model: Model) -> Iterator[list[Array]]:
+        interpreter = self._interpreter(model)
+        for sample in self._samples:
+            if not self._stateful:
+                interpreter.reset()
+            yield [output.ravel() for output in interpreter.run(sample, float_io=True)]
+
+
+def _raised(names: Sequence[str]) -> tuple[LayerInfo, ...]:
+    return tuple(LayerInfo(name, "int16", "channel") for name in names)
