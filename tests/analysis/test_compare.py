@@ -139,8 +139,9 @@ def test_state_carries_over_only_on_request():
     def model(add):
         g = li.GraphBuilder()
         x = g.input("x", (1, 2), "float32")
+        g.call_once(lambda: g.assign_variable(g.var_handle(shared_name="last"), np.zeros((1, 2))))
         handle = g.var_handle(shared_name="last")
-        last = g.declare(read := g.read_variable(handle, "float32"), shape=(1, 2)) or read
+        last = g.read_variable(handle, "float32")
         g.assign_variable(handle, x)
         return g.build([g.add(x, last, name="y") if add else g.relu(x, name="y")])
 

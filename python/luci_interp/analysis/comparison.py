@@ -39,6 +39,8 @@ def compare(
     a, b = load(a), load(b)
     if stateful and executor is not None:
         raise InputError("stateful samples must run in order, so they cannot take an executor")
+    if threads is None and executor is not None:
+        threads = 1  # The executor keeps the cores busy.
     pairing = pair(a._module, b._module) if layers else Pairing(a._module, [])
     make_probe = partial(
         Probe, a, b, pairing, stateful, {"threads": threads, "arithmetic": arithmetic}

@@ -55,9 +55,9 @@ def output_terms(first: Array, second: Array) -> Array:
         finite = a[np.isfinite(a)]
         span = np.ptp(finite) if finite.size else 0
         relative = error[a != 0] / np.abs(a[a != 0])
-        noise = error @ error
+        noise = float(error @ error)
         terms = _Terms(
-            signal=finite @ finite,
+            signal=float(finite @ finite),
             noise=noise,
             filled=1,
             mae=error.mean(),

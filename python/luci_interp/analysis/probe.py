@@ -34,11 +34,11 @@ class Sums(NamedTuple):
 
 
 def real_values(stored: Array, type: TypeInfo) -> Array:
-    return dequantize(stored, type) if type.is_quantized else stored
+    return dequantize(stored, type, threads=1) if type.is_quantized else stored
 
 
 def stored_values(real: Array, type: TypeInfo) -> Array:
-    return quantize(real.astype(np.float32, copy=False), type) if type.is_quantized else real
+    return quantize(real, type, threads=1) if type.is_quantized else real
 
 
 def as_stored(value: Array, tensor: Tensor) -> Array:

@@ -7,6 +7,7 @@ import io
 import json
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from luci_interp.analysis.layer_stats import LayerError
@@ -91,7 +92,7 @@ class Comparison:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the form that the suffix names: .html, .json, .csv or .txt."""
         path = os.fsdecode(path)
-        forms = {
+        forms: dict[str, Callable[[], str]] = {
             ".html": self.to_html,
             ".json": self.to_json,
             ".csv": self.to_csv,

@@ -93,7 +93,7 @@ class Trials:
         terms = [
             (a @ a, (a - b) @ (a - b), a.argmax() == b.argmax()) for a, b in self._pairs(model)
         ]
-        signal, noise, top1 = np.mean(terms or [(0, 0, 1)], axis=0).tolist()
+        signal, noise, top1 = np.mean(terms, axis=0).tolist() if terms else (0, 0, 1)
         return sqnr_db(signal, noise), top1
 
     def latencies(self, models: Sequence[Model]) -> list[float]:
