@@ -5,13 +5,15 @@
 //   fix the output's scale. Attribute `step`: the input's scale times beta.
 // "scaled_softmax": ONE's rule, between any 8- and 16-bit types. Attributes `step`, and the
 //   output's `scale` and `zero_point`.
+// "log_softmax": float32, or TFLite's rule for 8 bits, with the input's scale as `step`. With
+//   `portable`, the float results are the same on every ISA.
 #include "microkernels/softmax.h"
 
 #include <array>
 #include <bit>
 #include <cmath>
 
-#include "base/fixed_point_math.h"
+#include "base/fixed_point_roots.h"
 #include "kernels/rows.h"
 
 namespace luci {
@@ -38,16 +40,79 @@ class FloatSoftmax final : public Step {
   decltype(SoftmaxKernels::softmax) kernel_;
 };
 
+class FloatLogSoftmax final : public Step {
+ public:
+  explicit FloatLogSoftmax(StepSpec& spec)
+      : rows_(spec, 1),
+        kernel_(kernels_for<SoftmaxKernels>(spec.flag("portable") ? Isa::kScalar : spec.isa())
+                    .log_softmax) {
+    spec.reserve_scratch(checked_mul(rows_.block_size(), sizeof(float)));
+  }
+
+  void run(const Context& context) const override {
+    rows_.for_blocks<float, float>(
+        context, [&](const float* x, float* y, int64_t rows, int worker) {
+          kernel_(x, y, rows, rows_.depth(), context.scratch<float>(worker));
+        });
+  }
+
+ private:
+  Rows rows_;
+  decltype(SoftmaxKernels::log_softmax) kernel_;
+};
+
+// Tables by an 8-bit value's distance from its row's maximum.
+struct Exponentials {
+  explicit Exponentials(double real_step) {
+    const Multiplier step = split_multiplier(std::min(real_step * 0x1p26, 0x1p31 - 1));
+    const double radius = std::ldexp(31, 26 - step.exponent);
+    exponents.fill(INT32_MIN);
+    for (int distance = 0; distance < 256 && distance <= radius; ++distance) {
+      exponents[distance] = rescale(-distance, step);
+      powers[distance] = FixedPointMath<int32_t>::exp(exponents[distance], 5);
+      terms[distance] = rounding_shift(powers[distance], 12);
+    }
+  }
+
+  // In Q12. The reference's 32 bits would wrap past 4,095 equal values.
+  template <class T>
+  uint64_t sum(const T* x, int64_t depth, int64_t most) const {
+    uint64_t total = 0;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < depth; ++i) total += terms[most - x[i]];
+    return total;
+  }
+
+  std::array<int32_t, 256> exponents;          // Q5.
+  std::array<uint32_t, 256> powers{}, terms{};  // Q0 and Q12.
+};
+
+template <class T>
+class ByteLogSoftmax final : public Step {
+ public:
+  explicit ByteLogSoftmax(StepSpec& spec) : rows_(spec, 1.5), tables_(spec.real("step")) {}
+
+  void run(const Context& context) const override {
+    const int64_t depth = rows_.depth();
+    rows_.for_each<T, T>(context, [&](const T* x, T* y, int) {
+      const int64_t most = largest(x, depth);
+      const int64_t logarithm = fixed_logarithm(tables_.sum(x, depth, most));
+      for (int64_t i = 0; i < depth; ++i) {
+        const int64_t steps = rounding_shift(tables_.exponents[most - x[i]] - logarithm, 22);
+        y[i] = saturate<T>(steps + std::numeric_limits<T>::max());
+      }
+    });
+  }
+
+ private:
+  Rows rows_;
+  Exponentials tables_;
+};
+
 template <class In, class Out>
 class ByteSoftmax final : public Step {
  public:
-  explicit ByteSoftmax(StepSpec& spec) : rows_(spec, 1.5) {
-    const Multiplier step = split_multiplier(std::min(spec.real("step") * 0x1p26, 0x1p31 - 1));
-    const double radius = std::ldexp(31, 26 - step.exponent);
-    for (int distance = 0; distance < 256 && distance <= radius; ++distance) {
-      powers_[distance] = Math::exp(rescale(-distance, step), 5);
-      terms_[distance] = rounding_shift(powers_[distance], 12);
-    }
+  explicit ByteSoftmax(StepSpec& spec) : rows_(spec, 1), tables_(spec.real("step")) {
     if (rows_.depth() != 2) return;
     for (int distance = 0; distance < 256; ++distance) {
       const uint8_t rising[] = {0, static_cast<uint8_t>(distance)};
@@ -77,8 +142,7 @@ class ByteSoftmax final : public Step {
   template <class T>
   void normalize(const T* x, Out* y, int64_t depth) const {
     const int64_t most = largest(x, depth);
-    uint64_t sum = 0;  // The reference's 32 bits would wrap past 4,095 equal values.
-    for (int64_t i = 0; i < depth; ++i) sum += terms_[most - x[i]];
+    const uint64_t sum = tables_.sum(x, depth, most);
     const int bits = std::bit_width(sum);
     const uint64_t reciprocal = Math::reciprocal((sum << (64 - bits) >> 32) & INT32_MAX);
 
@@ -86,15 +150,16 @@ class ByteSoftmax final : public Step {
     const int shift = 31 + std::min<int>(bits + 11 - 8 * sizeof(Out), 32);
     const uint64_t half = (uint64_t{1} << (shift - 1)) + (1 << 30);
     constexpr uint64_t kHighest = (1 << 8 * sizeof(Out)) - 1;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < depth; ++i) {
-      const int steps = std::min((reciprocal * powers_[most - x[i]] + half) >> shift, kHighest);
+      const int steps = std::min((reciprocal * tables_.powers[most - x[i]] + half) >> shift, kHighest);
       y[i] = steps + std::numeric_limits<Out>::min();
     }
   }
 
   Rows rows_;
-  // By distance from the row's maximum: the exponential in Q0 and in Q12, and a whole row of two.
-  std::array<uint32_t, 256> powers_{}, terms_{};
+  Exponentials tables_;
+  // A whole row of two, by the distance between its values.
   std::array<std::array<Out, 2>, 256> pairs_{};
 };
 
@@ -212,6 +277,16 @@ std::unique_ptr<Step> make_quantized(StepSpec& spec) {
   return make_step<WordKernel>(spec);
 }
 
+std::unique_ptr<Step> make_log_softmax(StepSpec& spec) {
+  const DType dtype = spec.input(0).dtype;
+  require(spec.output(0).dtype == dtype, "a result of the input's dtype");
+  if (dtype == DType::kI8) return make_step<ByteLogSoftmax<int8_t>>(spec);
+  if (dtype == DType::kU8) return make_step<ByteLogSoftmax<uint8_t>>(spec);
+  require(dtype == DType::kF32, "float32, int8 or uint8");
+  return make_step<FloatLogSoftmax>(spec);
+}
+
+const Primitive kLog("log_softmax", make_log_softmax);
 const Primitive kFloat("softmax", make_step<FloatSoftmax>);
 const Primitive kFixed("fixed_softmax", make_quantized<ByteSoftmax, WordSoftmax>);
 const Primitive kScaled("scaled_softmax",

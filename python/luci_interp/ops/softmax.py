@@ -1,4 +1,4 @@
-"""Softmax along the last axis."""
+"""Softmax and its logarithm, along the last axis."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from luci_interp.errors import ModelError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
-from luci_interp.ir.legal_types import Types
+from luci_interp.ir.legal_types import QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
 from luci_interp.ir.rules import Rule, Scale
@@ -18,6 +18,7 @@ from luci_interp.ir.shapes import Shape
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
+from luci_interp.ops.in_float import as_float, float_result
 
 
 def as_rows(view: View) -> View:
@@ -39,7 +40,7 @@ class Softmax(RowOperator, name="SOFTMAX", code=25, table=9):
 
     beta: float = option(0, "float32", default=1.0)
 
-    types = Types("float32 -> float32", "T -> T", "T -> qint16", T="qint8|quint8|qint16")
+    types = Types("float32 -> float32", "T -> T", "T -> qint16", T=QUANTIZED)
     rule = Rule(Scale.SOFTMAX, tflite=("int8", "uint8", "int16"))
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
@@ -74,6 +75,32 @@ class Softmax(RowOperator, name="SOFTMAX", code=25, table=9):
                 scale=y.type.scale,
                 zero_point=y.type.zero_point,
             )
+
+
+class LogSoftmax(RowOperator, name="LOG_SOFTMAX", code=50, table=36):
+    """The logarithm of the softmax along the last axis."""
+
+    types = Types("T -> T", T=f"float32|{QUANTIZED}")
+    rule = Rule(Scale.LOG_SOFTMAX, tflite=("int8", "uint8"))
+
+    def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
+        x = inputs[0]
+        return _logarithm_type(x.dtype) if x and x.is_quantized else x
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        x, y = as_rows(inputs[0]), as_rows(outputs[0])
+        if x.dtype.bits == 8 and y.type == _logarithm_type(y.dtype) and emit.arithmetic != "one":
+            emit("log_softmax", [x], [y], step=x.type.scale)
+            return
+        with float_result(emit, y) as result:
+            emit("log_softmax", [as_float(emit, x)], [result], portable=y.type.is_quantized)
+
+
+def _logarithm_type(dtype: DType) -> TypeInfo:
+    """From -16 to 0, as TFLite's kernels have it for 8 bits."""
+    if dtype is DType.INT16:
+        return TypeInfo(dtype, 2.0**-11, 0)
+    return TypeInfo(dtype, 1 / 16, dtype.limits[1])
 
 
 def _probability_type(source: DType, target: DType) -> TypeInfo:

@@ -1,0 +1,25 @@
+"""Checks of quantized results against exact real ones, where no reference kernel exists."""
+
+import numpy as np
+
+import luci_interp as li
+from tests.support import checks
+
+
+def values(stored, type):
+    """What `stored` stands for, in float64. Scales per channel must be on the last axis."""
+    if not type.is_quantized:
+        return np.float64(stored)
+    return (np.float64(stored) - type.zero_points) * type.scales
+
+
+def assert_rounds(model, inputs, exact):
+    """The first output is `exact` rounded, but for float32 error, and the same on every ISA."""
+    type = model.outputs[0].type
+    if not type.is_quantized:
+        checks.assert_outputs(model, inputs, exact.astype(np.float32), atol=2e-6, rtol=2e-6)
+        return
+    outputs = li.run(model, inputs)
+    steps = np.clip(exact / type.scale + type.zero_point, *type.dtype.limits)
+    np.testing.assert_allclose(outputs[0], steps, rtol=0, atol=0.5 + 2.0 ** (type.dtype.bits - 21))
+    checks.assert_outputs(model, inputs, outputs)
