@@ -32,7 +32,7 @@ class RootNorm final : public Step {
 
   void run(const Context& context) const override {
     const int64_t depth = rows_.depth();
-    const float* gains = gains_ ? context.data<float>(*gains_) : nullptr;
+    const float* gains = optional_data<float>(context, gains_);
     rows_.for_each<float, float>(context, [&](const float* x, float* y, int) {
       const double root = std::sqrt(kernels_.row_moments(x, depth).squares * weight_ + epsilon_);
       kernels_.scale_row(x, y, depth, 1 / std::max(root, floor_), gains);

@@ -1,6 +1,8 @@
 // Checks for primitives whose operands are dense, with shapes that follow from each other.
 #pragma once
 
+#include <optional>
+
 #include "kernels/step.h"
 
 namespace luci {
@@ -23,6 +25,11 @@ inline void require_floats(const StepSpec& spec) {
   for (const auto* operands : {&spec.inputs(), &spec.outputs()}) {
     for (const Operand& operand : *operands) require(operand.dtype == DType::kF32, "float32");
   }
+}
+
+template <class T>
+const T* optional_data(const Context& context, const std::optional<Operand>& operand) {
+  return operand ? context.data<T>(*operand) : nullptr;
 }
 
 }  // namespace luci

@@ -1,0 +1,109 @@
+// "top_k": input x[rows, depth]; outputs values[rows, k] and int32 or int16 indices[rows, k], all
+// dense. Values fall along each row, and equal ones keep their order.
+#include <functional>
+
+#include "kernels/operand_checks.h"
+#include "kernels/selection/ranking.h"
+
+namespace luci {
+namespace {
+
+// Key holds a value's rank above its index.
+template <class Key>
+class Selection {
+ public:
+  // Keeps up to 2k candidates. Once there are so many, the weaker half goes and sets the bar.
+  Selection(Key* keys, int64_t k) : keys_(keys), k_(k) {}
+
+  void offer(Key key) {
+    if (key < bar_) return;
+    keys_[count_++] = key;
+    if (count_ == 2 * k_) prune();
+  }
+
+  void finish() {
+    if (count_ > k_) prune();
+    std::sort(keys_, keys_ + k_, std::greater<>());
+  }
+
+ private:
+  void prune() {
+    std::nth_element(keys_, keys_ + k_ - 1, keys_ + count_, std::greater<>());
+    bar_ = keys_[k_ - 1];
+    count_ = k_;
+  }
+
+  Key* keys_;
+  int64_t k_, count_ = 0;
+  Key bar_ = 0;
+};
+
+template <class T>
+auto key_of(T value, uint32_t index) {
+  if constexpr (std::is_same_v<T, float>) {
+    return ranked(rank_of(value), index);
+  } else if constexpr (sizeof(T) == 8) {
+    return static_cast<unsigned __int128>(value ^ (uint64_t{1} << 63)) << 32 | ~index;
+  } else {
+    return ranked(static_cast<uint32_t>(value) ^ 0x80000000u, index);
+  }
+}
+
+template <class T>
+class TopK final : public Step {
+ public:
+  explicit TopK(StepSpec& spec)
+      : x_(spec.dense_input(0, 2)),
+        depth_(x_.shape[1]),
+        k_(spec.dense_output(0, 2).shape[1]),
+        values_(shaped_output(spec, 0, x_.dtype, {x_.shape[0], k_})),
+        narrow_(spec.output(1).dtype == DType::kI16),
+        indices_(shaped_output(spec, 1, narrow_ ? DType::kI16 : DType::kI32, values_.shape)),
+        threads_(spec.threads_for(static_cast<double>(x_.size()) + 40.0 * values_.size())) {
+    require(k_ > 0 && k_ <= depth_, "k from 1 to the depth");
+    require(depth_ - 1 <= (narrow_ ? INT16_MAX : INT32_MAX), "indices that fit their dtype");
+    spec.reserve_scratch(2 * k_ * sizeof(Key));
+  }
+
+  void run(const Context& context) const override {
+    context.parallel_for(threads_, x_.shape[0], [&](int64_t row, int worker) {
+      const T* x = context.data<T>(x_) + row * depth_;
+      Key* keys = context.scratch<Key>(worker);
+      Selection<Key> selection(keys, k_);
+      for (int64_t i = 0, depth = depth_; i < depth; ++i) selection.offer(key_of(x[i], i));
+      selection.finish();
+      for (int64_t at = row * k_; at < (row + 1) * k_; ++at) {
+        const uint32_t index = index_of(*keys++);
+        context.data<T>(values_)[at] = x[index];
+        if (narrow_) context.data<int16_t>(indices_)[at] = index;
+        if (!narrow_) context.data<int32_t>(indices_)[at] = index;
+      }
+    });
+  }
+
+ private:
+  using Key = decltype(key_of(T{}, 0));
+
+  Operand x_;
+  int64_t depth_, k_;
+  Operand values_;
+  bool narrow_;
+  Operand indices_;
+  int threads_;
+};
+
+std::unique_ptr<Step> make_top_k(StepSpec& spec) {
+  const DType dtype = spec.input(0).dtype;
+  if (dtype == DType::kI8) return make_step<TopK<int8_t>>(spec);
+  if (dtype == DType::kU8) return make_step<TopK<uint8_t>>(spec);
+  if (dtype == DType::kI16) return make_step<TopK<int16_t>>(spec);
+  if (dtype == DType::kI32) return make_step<TopK<int32_t>>(spec);
+  if (dtype == DType::kI64) return make_step<TopK<int64_t>>(spec);
+  require(dtype == DType::kF32, "float32, uint8 or a signed integer dtype");
+  return make_step<TopK<float>>(spec);
+}
+
+const Primitive kTopK("top_k", make_top_k);
+
+}  // namespace
+}  // namespace luci
