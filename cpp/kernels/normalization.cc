@@ -1,6 +1,7 @@
 // Normalization of x into y of the same shape. Operands are dense, and float32 unless said.
 //
-// "root_norm": x[rows, depth] / max(sqrt(`weight` * sum of the row's squares + `epsilon`), `floor`),
+// "root_norm": x[rows, depth] / max(sqrt(`weight` * sum of the row's squares + `epsilon`),
+// `floor`),
 //   times an optional second input gains[depth].
 // "fixed_l2_norm": TFLite's rule for 8-bit x[rows, depth]. Attribute `zero_point`, the input's.
 // "window_norm": x[rows, depth] / (`bias` + `alpha` * sum of the squares within `radius`)^`beta`.
@@ -148,7 +149,8 @@ class InstanceNorm final : public Step {
     const int64_t groups = ceil_div(channels_, width_);
     context.parallel_for(threads_, x_.shape[0] * groups, [&](int64_t task, int) {
       const int64_t first = task % groups * width_;
-      const int64_t start = task / groups * channels_ * size_ + first * (channels_first_ ? size_ : 1);
+      const int64_t start =
+          task / groups * channels_ * size_ + first * (channels_first_ ? size_ : 1);
       normalize(context.data<float>(x_) + start, context.data<float>(y_) + start,
                 context.data<float>(gains_) + first, context.data<float>(offsets_) + first,
                 std::min(width_, channels_ - first));
@@ -165,7 +167,8 @@ class InstanceNorm final : public Step {
       kernels_.shift_row(x, y, size_, factor, offset, lowest_, highest_);
       return;
     }
-    alignas(64) double sums[kWidest] = {}, squares[kWidest] = {}, factors[kWidest], offsets[kWidest];
+    alignas(64) double sums[kWidest] = {}, squares[kWidest] = {}, factors[kWidest],
+                       offsets[kWidest];
     kernels_.add_column_moments(x, size_, width, channels_, sums, squares);
     for (int64_t i = 0; i < width; ++i) {
       std::tie(factors[i], offsets[i]) = line({sums[i], squares[i]}, gains[i], biases[i]);

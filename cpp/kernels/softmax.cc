@@ -83,7 +83,7 @@ struct Exponentials {
     return total;
   }
 
-  std::array<int32_t, 256> exponents;          // Q5.
+  std::array<int32_t, 256> exponents;           // Q5.
   std::array<uint32_t, 256> powers{}, terms{};  // Q0 and Q12.
 };
 
@@ -152,7 +152,8 @@ class ByteSoftmax final : public Step {
     constexpr uint64_t kHighest = (1 << 8 * sizeof(Out)) - 1;
 #pragma GCC unroll 4
     for (int64_t i = 0; i < depth; ++i) {
-      const int steps = std::min((reciprocal * tables_.powers[most - x[i]] + half) >> shift, kHighest);
+      const int steps =
+          std::min((reciprocal * tables_.powers[most - x[i]] + half) >> shift, kHighest);
       y[i] = steps + std::numeric_limits<Out>::min();
     }
   }

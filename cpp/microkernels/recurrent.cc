@@ -94,7 +94,8 @@ void add_rescaled(int32_t* gate, const int32_t* sums, int64_t units, Rescale res
   const I32 room = simd::splat(INT32_MAX >> rescale.left), reach = simd::splat(1 << 16);
   const I32 mantissa = simd::splat(rescale.mantissa), right = simd::splat(rescale.right);
   for_spans(units, [&](auto span) {
-    const I32 raised = simd::clamp(span.template load<I32>(sums), ~room, room) * (1 << rescale.left);
+    const I32 raised =
+        simd::clamp(span.template load<I32>(sums), ~room, room) * (1 << rescale.left);
     const I32 term = simd::rounding_shift(simd::high_product(raised, mantissa), right);
     const I32 total = simd::load<I32>(gate + span.start) + simd::clamp(term, -reach, reach);
     simd::store(gate + span.start, simd::clamp(total, simd::splat(-32768), simd::splat(32767)));

@@ -11,7 +11,7 @@ inline constexpr int64_t kGatePadding = 16;
 // Gates come in the order input (unless `coupled`), forget, cell, output.
 struct FloatLstm {
   int64_t units;
-  bool coupled, tanh;     // Without `tanh`, the activation is a clamp:
+  bool coupled, tanh;  // Without `tanh`, the activation is a clamp:
   float lowest, highest;
   float cell_limit;
   const float *peepholes, *gains, *biases;  // [gates, units]. Null where the layer has none.

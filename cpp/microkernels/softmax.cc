@@ -1,22 +1,10 @@
 // The exponentials of a block are taken in one flat pass, so short rows fill the vectors too.
 #include "microkernels/softmax.h"
 
-#include "simd/simd.h"
+#include "simd/exponential.h"
 
 namespace luci::LUCI_ISA {
 namespace {
-
-F32 exp(F32 x) {
-  const F32 bounded = simd::clamp(x, simd::splat(-88.0f), simd::splat(89.0f));
-  const F32 shifted = bounded * 1.44269504f + 12583039.0f;
-  const F32 n = shifted - 12583039.0f;
-  const F32 r = bounded - n * 0.693359375f + n * 2.12194440e-4f;
-  F32 p = simd::splat(1.0f / 720);
-  for (float c : (const float[]){1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f}) {
-    p = simd::multiply_add(p, r, simd::splat(c));
-  }
-  return p * F32(U32(shifted) << 23);
-}
 
 template <class Combine>
 LUCI_INLINE float reduce(const float* row, int64_t depth, Combine combine) {
@@ -47,9 +35,9 @@ void subtract_maxima(const float* x, float* y, int64_t rows, int64_t depth, floa
 
 void exponentiate(const float* x, float* y, int64_t count) {
   for (; count >= kLanes; count -= kLanes, x += kLanes, y += kLanes) {
-    simd::store(y, exp(simd::load<F32>(x)));
+    simd::store(y, simd::exp(simd::load<F32>(x)));
   }
-  if (count) simd::store_first(y, exp(simd::load_first<F32>(x, 4 * count)), 4 * count);
+  if (count) simd::store_first(y, simd::exp(simd::load_first<F32>(x, 4 * count)), 4 * count);
 }
 
 void softmax(const float* x, float* y, int64_t rows, int64_t depth, float beta) {

@@ -4,6 +4,10 @@
 // "while": inputs [carried..., invariant...], outputs [results..., spares...], with one result and
 // one spare for each carried value; attributes `condition` and `body`. Both take all the inputs,
 // and `body` gives the carried values.
+// "scan": inputs [sequence, invariant..., carried...], outputs [the same carried..., record];
+// attribute `body`. For each entry of the sequence, `body` takes it and the invariants, and updates
+// the carried values in place; the first of them then goes to that entry of `record`. The first
+// axis of the sequence and of the record may have any stride.
 #include <cstring>
 #include <span>
 
@@ -116,6 +120,57 @@ class While final : public Step {
   size_t carried_;
 };
 
+class Scan final : public Step {
+ public:
+  explicit Scan(StepSpec& spec)
+      : body_(nested(spec, "body")), inputs_(spec.inputs()), carried_(spec.outputs()) {
+    const size_t arguments = body_->inputs().size();
+    require(carried_.size() >= 2 && arguments >= 1 && arguments <= inputs_.size(),
+            "a sequence, a carried value and a record");
+    inputs_.resize(arguments);
+    record_ = carried_.back();
+    carried_.pop_back();
+    require(inputs_[0].rank() > 0 && record_.rank() > 0 && inputs_[0].shape[0] == record_.shape[0],
+            "a record as long as the sequence");
+    length_ = record_.shape[0];
+    input_stride_ = drop_first_axis(inputs_[0]);
+    record_stride_ = drop_first_axis(record_);
+    require_match(inputs_, body_->inputs());
+    require_match(carried_, body_->outputs());
+    require_match({&record_, 1}, {body_->outputs()[0]});
+    spec.allow_in_place();
+    spec.reserve_scratch((inputs_.size() + carried_.size()) * sizeof(void*));
+  }
+
+  void run(const Context& context) const override {
+    void** arguments = context.scratch<void*>();
+    void** carried = list_addresses(context, inputs_, arguments);
+    list_addresses(context, carried_, carried);
+    const int64_t bytes = body_->outputs()[0].bytes;
+    for (int64_t i = 0; i < length_ && bytes; ++i) {
+      arguments[0] = context.data(inputs_[0]) + i * input_stride_;
+      body_->run(arguments, carried);
+      std::memmove(context.data(record_) + i * record_stride_, carried[0], bytes);
+    }
+  }
+
+ private:
+  // Leaves the operand's first entry, and returns the bytes from one to the next.
+  static int64_t drop_first_axis(Operand& operand) {
+    const int64_t stride =
+        operand.size() ? checked_mul(operand.strides[0], size_of(operand.dtype)) : 0;
+    operand.shape.erase(operand.shape.begin());
+    operand.strides.erase(operand.strides.begin());
+    return stride;
+  }
+
+  std::shared_ptr<Program> body_;
+  std::vector<Operand> inputs_, carried_;
+  Operand record_;
+  int64_t length_, input_stride_, record_stride_;
+};
+
+const Primitive kScan("scan", make_step<Scan>);
 const Primitive kIf("if", make_step<If>);
 const Primitive kWhile("while", make_step<While>);
 

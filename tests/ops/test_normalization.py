@@ -70,7 +70,9 @@ def test_float_local_response(rng, radius, beta):
 def test_quantized_local_response(rng, dtype):
     x, stored, values = random_input(rng, (1, 5, 4, 19), dtype)
     window = abs(np.subtract.outer(range(19), range(19))) <= 2
-    model = models.single(LocalResponseNormalization(radius=2), [x], [models.random_type(rng, dtype)])
+    model = models.single(
+        LocalResponseNormalization(radius=2), [x], [models.random_type(rng, dtype)]
+    )
     real.assert_rounds(model, stored, values / np.sqrt(1 + values**2 @ window))
 
 

@@ -20,7 +20,9 @@ def softmax(x, beta=1):
 def probability_type(source, target):
     if source == "int16":
         return li.TypeInfo(target, 2**-15, 0)
-    return li.TypeInfo(target, 1 / (np.iinfo(target).max - np.iinfo(target).min + 1), np.iinfo(target).min)
+    return li.TypeInfo(
+        target, 1 / (np.iinfo(target).max - np.iinfo(target).min + 1), np.iinfo(target).min
+    )
 
 
 @pytest.mark.parametrize("operator", [Softmax(), Softmax(beta=0.3), LogSoftmax()], ids=repr)
@@ -39,7 +41,13 @@ def test_masked_logits_get_exactly_zero():
 
 @pytest.mark.parametrize(
     ("source", "target"),
-    [("int8", "int8"), ("uint8", "uint8"), ("int8", "int16"), ("uint8", "int16"), ("int16", "int16")],
+    [
+        ("int8", "int8"),
+        ("uint8", "uint8"),
+        ("int8", "int16"),
+        ("uint8", "int16"),
+        ("int16", "int16"),
+    ],
 )
 def test_fixed_point(rng, source, target):
     for shape in SHAPES * 4:
@@ -96,7 +104,9 @@ def test_fixed_point_logarithm(rng, dtype):
         checks.assert_matches_oracle(model, models.random_array(rng, shape, x))
 
 
-@pytest.mark.parametrize("y", [li.TypeInfo("uint8", 0.04, 255), li.TypeInfo("int16", 4e-4)], ids=str)
+@pytest.mark.parametrize(
+    "y", [li.TypeInfo("uint8", 0.04, 255), li.TypeInfo("int16", 4e-4)], ids=str
+)
 def test_logarithm_at_other_scales(rng, y):
     x = models.random_type(rng, y.dtype)
     stored = models.random_array(rng, (50, 41), x)

@@ -103,7 +103,8 @@ class FixedLstmCell final : public Step {
     if (io_.gates == 3) {
       for (int64_t i = 0; i < units; ++i) input[i] = 32767 - forget[i];
     }
-    const int shift = 15 + cell_bits_, lowest = -cell_limit_, highest = std::min(cell_limit_, 32767);
+    const int shift = 15 + cell_bits_, lowest = -cell_limit_,
+              highest = std::min(cell_limit_, 32767);
     for (int64_t i = 0; i < units; ++i) {
       const int32_t sum =
           shifted_product(forget[i], cell[i], 15) + shifted_product(input[i], candidate[i], shift);

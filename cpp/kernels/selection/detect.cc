@@ -45,11 +45,13 @@ class Detect final : public Step {
     require_floats(spec);
     require(encodings_.shape[1] >= 4 && divisors_.size() == 4 && labels_ > 0, "four coordinates");
     require(scores_.shape[0] == count_ && count_ <= INT32_MAX, "scores for each box");
-    spec.reserve_scratch(checked_add(8 * (count_ + classes_), checked_mul(most_, 3, sizeof(Detection))));
+    spec.reserve_scratch(
+        checked_add(8 * (count_ + classes_), checked_mul(most_, 3, sizeof(Detection))));
   }
 
   void run(const Context& context) const override {
-    for (const Operand& result : results_) std::fill_n(context.data<float>(result), result.size(), 0);
+    for (const Operand& result : results_)
+      std::fill_n(context.data<float>(result), result.size(), 0);
     if (most_ == 0) return;
     *context.data<float>(results_[3]) = per_class_ ? by_class(context) : by_best_class(context);
   }
@@ -109,7 +111,8 @@ class Detect final : public Step {
       std::swap(best, merged);
       found = total;
     }
-    for (int64_t i = 0; i < found; ++i) report(context, i, best[i].box, best[i].label, best[i].score);
+    for (int64_t i = 0; i < found; ++i)
+      report(context, i, best[i].box, best[i].label, best[i].score);
     return found;
   }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,14 @@ class Step:
         self.outputs = list(outputs)
         self.attributes = attributes
         self.node = node
+
+
+class Body(NamedTuple):
+    """As an attribute, steps that become a Program of their own, with these ports."""
+
+    steps: list[Step]
+    inputs: Sequence[View]
+    outputs: Sequence[View]
 
 
 class Emitter:

@@ -165,7 +165,9 @@ def _unit_type(dtype: DType) -> TypeInfo:
 def _check_per_channel(parameter: Spec, name: str, channels: Dim) -> None:
     size = product(parameter.shape)
     if channels is not None and size not in (None, 1, channels):
-        raise ModelError(f"{name} has shape {parameter.shape}, but must hold 1 or {channels} values")
+        raise ModelError(
+            f"{name} has shape {parameter.shape}, but must hold 1 or {channels} values"
+        )
 
 
 def _per_channel(emit: Emitter, parameter: View, channels: int) -> View:

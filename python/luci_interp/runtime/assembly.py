@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from luci_interp import _core
 from luci_interp.ir.dtypes import DType
-from luci_interp.ir.emitter import Step
+from luci_interp.ir.emitter import Body, Step
 from luci_interp.ir.view import Buffer, View
 from luci_interp.runtime.aliasing import remove_copies
 from luci_interp.runtime.arena import plan_arena
@@ -50,12 +50,15 @@ def assemble(
         offset = offsets.get(view.buffer, 0) + view.offset
         return number(view.buffer), offset, _NATIVE_NAMES[view.dtype], view.shape, view.strides
 
+    def attribute(value: object) -> object:
+        return assemble(*value, settings, session)[0] if isinstance(value, Body) else value
+
     for step in steps:
         program.add_step(
             step.primitive,
             [operand(view) for view in step.inputs],
             [operand(view) for view in step.outputs],
-            step.attributes,
+            {key: attribute(value) for key, value in step.attributes.items()},
             repr(step.node) if step.node else "",
         )
     return program, steps
