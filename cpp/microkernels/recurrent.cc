@@ -1,6 +1,7 @@
 #include "microkernels/recurrent.h"
 
-#include "simd/exponential.h"
+#include "microkernels/lanes.h"
+#include "simd/math.h"
 
 namespace luci::LUCI_ISA {
 namespace {
@@ -89,15 +90,10 @@ void gru(const float* from_input, const float* from_state, float* hidden, int64_
   });
 }
 
-void add_rescaled(int32_t* gate, const int32_t* sums, int64_t units, Rescale rescale) {
-  // What these two clamps change would saturate the gate anyway.
-  const I32 room = simd::splat(INT32_MAX >> rescale.left), reach = simd::splat(1 << 16);
-  const I32 mantissa = simd::splat(rescale.mantissa), right = simd::splat(rescale.right);
+void add_rescaled(int32_t* gate, const int32_t* sums, int64_t units, LaneMultiplier ratio) {
+  const Rescaler rescale(ratio);
   for_spans(units, [&](auto span) {
-    const I32 raised =
-        simd::clamp(span.template load<I32>(sums), ~room, room) * (1 << rescale.left);
-    const I32 term = simd::rounding_shift(simd::high_product(raised, mantissa), right);
-    const I32 total = simd::load<I32>(gate + span.start) + simd::clamp(term, -reach, reach);
+    const I32 total = simd::load<I32>(gate + span.start) + rescale(span.template load<I32>(sums));
     simd::store(gate + span.start, simd::clamp(total, simd::splat(-32768), simd::splat(32767)));
   });
 }

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "microkernels/row.h"
+
 namespace luci {
 
 // Rows of scratch are padded to a multiple of this many values, so they hold whole vectors.
@@ -17,11 +19,6 @@ struct FloatLstm {
   const float *peepholes, *gains, *biases;  // [gates, units]. Null where the layer has none.
 };
 
-// R of docs/numerics.md: shift left by at most 20, multiply, shift right.
-struct Rescale {
-  int32_t left, mantissa, right;
-};
-
 struct RecurrentKernels {
   // `scratch` holds three padded rows.
   void (*lstm)(const FloatLstm& layer, const float* from_input, const float* from_state,
@@ -29,7 +26,7 @@ struct RecurrentKernels {
   // The gates are update, reset and candidate.
   void (*gru)(const float* from_input, const float* from_state, float* hidden, int64_t units);
   // gate = sat16(gate + R(sums)), where `gate` is padded.
-  void (*add_rescaled)(int32_t* gate, const int32_t* sums, int64_t units, Rescale rescale);
+  void (*add_rescaled)(int32_t* gate, const int32_t* sums, int64_t units, LaneMultiplier ratio);
 };
 
 }  // namespace luci

@@ -1,7 +1,7 @@
 // The exponentials of a block are taken in one flat pass, so short rows fill the vectors too.
 #include "microkernels/softmax.h"
 
-#include "simd/exponential.h"
+#include "simd/math.h"
 
 namespace luci::LUCI_ISA {
 namespace {

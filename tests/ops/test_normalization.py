@@ -58,22 +58,18 @@ def test_l2_at_other_scales(rng, dtype):
     real.assert_rounds(model, stored, values / np.linalg.norm(values, axis=-1, keepdims=True))
 
 
-@pytest.mark.parametrize(("radius", "beta"), [(0, 0.5), (2, 0.75), (5, 1.3), (1000, 0.5)])
-def test_float_local_response(rng, radius, beta):
-    operator = LocalResponseNormalization(radius=radius, bias=2, alpha=0.3, beta=beta)
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("radius", "beta"), [(0, 0.5), (2, 0.75), (5, 1.25), (1000, 0.5)])
+def test_local_response(rng, dtype, radius, beta):
+    operator = LocalResponseNormalization(radius=radius, bias=2, alpha=0.25, beta=beta)
     for shape in SHAPES[:-1]:
-        x, stored, _ = random_input(rng, shape, "float32")
-        checks.assert_matches_oracle(models.single(operator, [x], ["float32"]), stored, rtol=2e-6)
-
-
-@pytest.mark.parametrize("dtype", DTYPES[1:])
-def test_quantized_local_response(rng, dtype):
-    x, stored, values = random_input(rng, (1, 5, 4, 19), dtype)
-    window = abs(np.subtract.outer(range(19), range(19))) <= 2
-    model = models.single(
-        LocalResponseNormalization(radius=2), [x], [models.random_type(rng, dtype)]
-    )
-    real.assert_rounds(model, stored, values / np.sqrt(1 + values**2 @ window))
+        x, stored, values = random_input(rng, shape, dtype)
+        window = abs(np.subtract.outer(range(shape[3]), range(shape[3]))) <= radius
+        model = models.single(operator, [x], [models.random_type(rng, dtype)])
+        real.assert_rounds(model, stored, values / (2 + 0.25 * values**2 @ window) ** beta)
+        # The oracle leaves out a window's last channel, unless that lies past the end.
+        if dtype == "float32" and radius >= shape[3]:
+            checks.assert_matches_oracle(model, stored, rtol=2e-6)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -8,7 +8,7 @@ from luci_interp.ops.lstm import Lstm, UnidirectionalSequenceLstm
 from luci_interp.ops.recurrent import Gru, Rnn, Svdf, UnidirectionalSequenceRnn
 from tests.support import checks, models, oracle
 
-ACTIVATIONS = ["tanh", "none", "relu", "relu_n1_to_1", "relu6"]
+ACTIVATIONS = ["tanh", "relu", "relu_n1_to_1", "relu6", "none"]
 # Coupled gates, peepholes, projection, layer normalization.
 LSTM_FORMS = list(itertools.product([False, True], repeat=4))
 
@@ -31,7 +31,14 @@ def assert_streams_like_oracle(rng, model, runs=3, atol=2e-5):
     (x,) = model.inputs
     samples = [checks.guarded(models.random_array(rng, x.shape, x.type)) for _ in range(runs)]
     expected = oracle.run_sequence(model, samples)
-    assert np.ptp(expected) > 0
+    operands = dict(enumerate(model.nodes[0].inputs))
+    hybrid = {at: t for at, t in operands.items() if t and t.type.is_quantized}
+    if hybrid and x.type.dtype.is_float:
+        # The oracle also rounds the activations to 8 bits, which is only noise.
+        exact = {at: models.constant(t.data * t.type.scale, "float32") for at, t in hybrid.items()}
+        noisy, expected = expected, oracle.run_sequence(rebuilt(model, exact), samples)
+        np.testing.assert_allclose(noisy, expected, atol=0.1 * np.max(np.abs(expected)))
+    assert len(np.unique(expected)) > 2
     for isa in li.available_isas():
         interpreter = li.Interpreter(model, isa=isa)
         for sample, outputs in zip(samples, expected, strict=True):
@@ -83,7 +90,7 @@ def test_sequence_lstm(rng, kind, form):
     rng = np.random.default_rng(LSTM_FORMS.index(form))
     for shape, units in [((1, 1, 5), 7), ((2, 3, 9), 16), ((1, 4, 33), 37)]:
         operator = UnidirectionalSequenceLstm(
-            activation="tanh" if kind == "int8" else str(rng.choice(ACTIVATIONS)),
+            activation="tanh" if kind == "int8" else str(rng.choice(ACTIVATIONS[:-1])),
             cell_clip=float(rng.choice([0, 0.4])),
             proj_clip=float(rng.choice([0, 0.2])),
             time_major=bool(rng.integers(2)),
@@ -103,6 +110,21 @@ def rebuilt(model, changes, output=None):
     (node,) = model.nodes
     operands = [changes.get(position, tensor) for position, tensor in enumerate(node.inputs)]
     return models.single(node.operator, operands, [output or model.outputs[0].type])
+
+
+def test_lstm_without_an_activation(rng):
+    """The oracle reads stale memory here. With positive operands, relu does nothing either."""
+    model = lstm(
+        rng, UnidirectionalSequenceLstm(activation="relu"), "float", LSTM_FORMS[0], (1, 3, 5), 6
+    )
+    operands = model.nodes[0].inputs
+    model = rebuilt(model, {at: models.constant(abs(operands[at].data)) for at in (3, 7, 14)})
+    x = rng.random((1, 3, 5), "f")
+    linear = models.single(
+        UnidirectionalSequenceLstm(activation="none"), model.nodes[0].inputs, ["float32"]
+    )
+    checks.assert_outputs(linear, x, oracle.run(model, x), atol=1e-5)
+    assert li.run(linear, -9 * x)[0].min() < 0
 
 
 def test_diagonal_recurrence_equals_its_full_matrix(rng):

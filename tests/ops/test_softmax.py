@@ -72,7 +72,6 @@ def test_many_equal_logits_do_not_wrap_the_sum(depth):
     [
         li.TypeInfo("uint8", 1 / 255, 0),
         li.TypeInfo("int8", 0.002, -100),
-        li.TypeInfo("int16", 1 / 32767, 0),
         li.TypeInfo("int16", 1e-5, 0),
     ],
     ids=str,
@@ -83,6 +82,12 @@ def test_other_output_scales_round_the_real_result(rng, y):
         stored = models.random_array(rng, shape, x)
         model = single(Softmax(beta=1.5), shape, x, y)
         real.assert_rounds(model, stored, softmax(real.values(stored, x), 1.5))
+
+
+def test_ones_int16_scale_counts_as_tflites(rng):
+    x = models.random_type(rng, "int16")
+    model = single(Softmax(), (9, 30), x, li.TypeInfo("int16", 1 / 32767))
+    checks.assert_matches_oracle(model, models.random_array(rng, (9, 30), x))
 
 
 def test_ones_arithmetic_adds_in_float32(rng):

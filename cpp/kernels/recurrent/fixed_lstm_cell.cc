@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "base/fixed_point_roots.h"
+#include "kernels/elementwise.h"
 #include "kernels/recurrent/lstm_operands.h"
 
 namespace luci {
@@ -33,11 +34,6 @@ const int16_t* activation_table(int kind) {
   return middle;
 }
 
-Rescale to_rescale(double ratio) {
-  const auto [mantissa, exponent] = split_multiplier(ratio);
-  return {std::clamp(exponent, 0, 20), mantissa, std::max(-exponent, 0)};
-}
-
 // D for products of int16 values and shifts from 1 to 30, in a form that vectorises.
 constexpr int32_t shifted_product(int16_t a, int16_t b, int shift) {
   const int32_t product = a * b;
@@ -51,7 +47,7 @@ class FixedLstmCell final : public Step {
         cell_bits_(spec.integer("cell_bits", 0, kMostCellBits)),
         cell_limit_(spec.integer("cell_limit", 1, 32768)),
         zero_point_(spec.integer("zero_point", INT16_MIN, INT16_MAX)),
-        hidden_(to_rescale(spec.real("hidden_ratio"))),
+        hidden_(lane_multiplier(spec.real("hidden_ratio"))),
         logistic_(activation_table(kLogistic)),
         gate_tanh_(activation_table(3)),
         cell_tanh_(activation_table(cell_bits_)),
@@ -67,9 +63,9 @@ class FixedLstmCell final : public Step {
         return values[index];
       };
       Gate& gate = gates_[index];
-      if (has_sums) gate.input = to_rescale(entry("input_ratios"));
-      if (has_sums) gate.state = to_rescale(entry("state_ratios"));
-      if (io_.peepholes) gate.peephole = to_rescale(entry("peephole_ratios"));
+      if (has_sums) gate.input = lane_multiplier(entry("input_ratios"));
+      if (has_sums) gate.state = lane_multiplier(entry("state_ratios"));
+      if (io_.peepholes) gate.peephole = lane_multiplier(entry("peephole_ratios"));
       if (!io_.gains) continue;
       const double scale = entry("gain_scales");
       gate.gain = split_multiplier(scale);
@@ -85,7 +81,7 @@ class FixedLstmCell final : public Step {
 
  private:
   struct Gate {
-    Rescale input, state, peephole;
+    LaneMultiplier input, state, peephole;
     Multiplier gain;
     int32_t least_variance;
   };
@@ -173,7 +169,7 @@ class FixedLstmCell final : public Step {
   LstmOperands io_;
   std::array<Gate, 4> gates_{};
   int cell_bits_, cell_limit_, zero_point_;
-  Rescale hidden_;
+  LaneMultiplier hidden_;
   const int16_t *logistic_, *gate_tanh_, *cell_tanh_;
   decltype(RecurrentKernels::add_rescaled) add_rescaled_;
 };

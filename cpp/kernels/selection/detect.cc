@@ -99,9 +99,10 @@ class Detect final : public Step {
       const int64_t added = suppress(context, bar, std::min(per_class_, most_), kept,
                                      [&](const float* scores) { return scores[label]; });
       const int64_t total = std::min(found + added, most_);
+      // On a tie the later class goes first, as in the reference.
       for (int64_t i = 0, j = 0; i + j < total;) {
         Detection& next = merged[i + j];
-        if (j == added || (i < found && best[i].score >= kept[j].score)) {
+        if (j == added || (i < found && best[i].score > kept[j].score)) {
           next = best[i++];
         } else {
           next = kept[j++];

@@ -96,7 +96,7 @@ class FloatLstm:
         cell = working_state(emit, layer.cell, (batch, units))
         shape = (batch, len(layer.gates), units)
         parameters = [
-            self.stack_parameters([view or self.zeros(views[0]) for view in views]).reshape(
+            self.stack_parameters([view or self.zeros(views[-1]) for view in views]).reshape(
                 shape[1:]
             )
             for views in (layer.peepholes, layer.gains, layer.gains and layer.biases)
@@ -120,7 +120,8 @@ class FloatLstm:
             if layer.projection:
                 self.project(hidden, signed(layer.projection), state)
 
-    def zeros(self, like: View) -> View:
+    def zeros(self, like: View | None) -> View:
+        assert like
         return self.emit.constant(np.zeros(like.shape), like.type)
 
     def stack_weights(self, views: Sequence[View]) -> View:
@@ -131,8 +132,7 @@ class FloatLstm:
 
     def product(self, x: View, weights: View, bias: View | None) -> View:
         if weights.rank == 2:
-            asymmetric = self.options.asymmetric_quantize_inputs
-            return emit_product(self.emit, x, weights, bias, FLOAT, asymmetric=asymmetric)
+            return emit_product(self.emit, x, weights, bias, FLOAT)
         diagonals = as_float(self.emit, weights).reshape((len(self.layer.gates), x.shape[1]))
         y = self.emit.temporary((x.shape[0], *diagonals.shape), FLOAT)
         emit_binary(self.emit, "mul", x.reshape((x.shape[0], 1, x.shape[1])), diagonals, y)
@@ -152,9 +152,8 @@ class FloatLstm:
         }
 
     def project(self, hidden: View, weights: View, state: View) -> None:
-        asymmetric = self.options.asymmetric_quantize_inputs
         bias = self.layer.projection_bias
-        emit_dense(self.emit, hidden, weights, bias, state, asymmetric=asymmetric)
+        emit_dense(self.emit, hidden, weights, bias, state)
         if self.options.proj_clip > 0:
             self.clip(state, self.options.proj_clip)
 
@@ -207,7 +206,7 @@ class IntegerLstm(FloatLstm):
             return emit_product(self.emit, x, weights, bias, _INT32)
         # The sums of int16 inputs need more than 32 bits, so the product rescales them itself.
         gate_scales = np.repeat(self.gate_scales, weights.shape[0] // len(self.gate_scales))
-        ratios = (_f32(weights.type.scales) * _f32(x.type.scale) / gate_scales).tolist()
+        ratios = (np.array(weights.type.scales, _f32) * _f32(x.type.scale) / gate_scales).tolist()
         gate_type = TypeInfo("int16", 2**-12)
         return emit_product(self.emit, x, weights, bias, gate_type, multipliers=ratios)
 
@@ -244,7 +243,7 @@ class IntegerLstm(FloatLstm):
 
 def _stored_clip(clip: float, type: TypeInfo) -> int:
     """The reference truncates it, and applies it to stored values. 0 means no limit."""
-    return int(min(_f32(clip) / _f32(type.scale), type.dtype.limits[1])) if clip > 0 else 0
+    return int(min(float(_f32(clip) / _f32(type.scale)), type.dtype.limits[1])) if clip > 0 else 0
 
 
 def _stack(emit: Emitter, views: Sequence[View]) -> View:

@@ -73,14 +73,13 @@ def emit_product(
     bias: View | None,
     type: TypeInfo,
     *,
-    asymmetric: bool = False,
     multipliers: list[float] | None = None,
 ) -> View:
     """x[..., k] times the transpose of weights[n, k], plus the bias, as a new view of `type`."""
     rows = product(x.shape[:-1]) or 0
     y = emit.temporary((rows, weights.shape[0]), type)
     x_rows = emit.dense(x).reshape((rows, x.shape[-1]))
-    emit_dense(emit, x_rows, weights, bias, y, multipliers=multipliers, asymmetric=asymmetric)
+    emit_dense(emit, x_rows, weights, bias, y, multipliers=multipliers)
     return y.reshape((*x.shape[:-1], weights.shape[0]))
 
 

@@ -34,7 +34,6 @@ from luci_interp.ops.unary import emit_unary
 
 class _Rnn(Operator):
     activation: str
-    asymmetric_quantize_inputs: bool
 
     operands = "input, weights, recurrent_weights, bias, state"
     types = Types(f"float32, {WEIGHTS}, {WEIGHTS}, float32 -> float32")
@@ -55,10 +54,9 @@ class _Rnn(Operator):
             return
         x, y = (time_first(view, self._is_time_major()) for view in (inputs[0], outputs[0]))
         state = working_state(emit, inputs[4], y.shape[1:])
-        asymmetric = self.asymmetric_quantize_inputs
-        products = emit_product(emit, x, signed(inputs[1]), inputs[3], FLOAT, asymmetric=asymmetric)
+        products = emit_product(emit, x, signed(inputs[1]), inputs[3], FLOAT)
         with each_time_step(emit, products, [state], y) as from_input:
-            echo = emit_product(emit, state, signed(inputs[2]), None, FLOAT, asymmetric=asymmetric)
+            echo = emit_product(emit, state, signed(inputs[2]), None, FLOAT)
             if self.activation == "tanh":
                 total = emit.temporary(state.shape, FLOAT)
                 emit_binary(emit, "add", from_input, echo, total)
@@ -188,8 +186,7 @@ class Svdf(Operator, name="SVDF", code=27, table=6):
         bias = inputs.get(3) or emit.constant(np.zeros(y.shape[1]), sum_type)
         bounds = BOUNDS.get(self.activation, BOUNDS["none"])
         if x.dtype.is_float:
-            asymmetric = self.asymmetric_quantize_inputs
-            latest = emit_product(emit, x, features, None, FLOAT, asymmetric=asymmetric)
+            latest = emit_product(emit, x, features, None, FLOAT)
             taps, rescaling = as_float(emit, taps), {}
         else:
             ratio = _ratio(x, features, history)

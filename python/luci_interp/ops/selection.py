@@ -14,8 +14,8 @@ from luci_interp.ir.shapes import Shape, merge, require_rank
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import emit_convert
 from luci_interp.ops.in_float import FLOAT, as_float
+from luci_interp.ops.moving import EVERY_SCHEME, move
 from luci_interp.ops.softmax import as_rows
 
 
@@ -24,7 +24,7 @@ class TopKV2(Operator, name="TOPK_V2", code=48, table=34):
 
     operands = "input, k!"
     types = Types("T, int32|int16 -> T, int32|int16", T="float32|int8|uint8|int16|int32|int64")
-    rule = Rule(Scale.KEPT, tflite=("int8", "uint8", "int16"))
+    rule = Rule(Scale.KEPT, tflite=EVERY_SCHEME)
 
     def result_count(self, inputs: Operands[Spec]) -> int:
         return 2
@@ -43,13 +43,11 @@ class TopKV2(Operator, name="TOPK_V2", code=48, table=34):
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         x, values, indices = map(as_rows, (inputs[0], *outputs))
-        if x.type.axis is not None or values.type.axis is not None:
+        if x.type.axis is not None:
             raise UnsupportedError("values with a scale per channel cannot be ranked")
-        rescales = x.type != values.type and x.type.is_quantized and values.type.is_quantized
-        picked = emit.temporary(values.shape, x.type) if rescales else values
+        picked = emit.temporary(values.shape, x.type)
         emit("top_k", [x], [picked, indices])
-        if rescales:
-            emit_convert(emit, picked, values)
+        move(emit, picked, values)
 
 
 class _Suppression(Operator):
