@@ -225,10 +225,47 @@ class OperatorMethods:
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """a >= b."""
+    def gru(
+        self,
+        input: Operand,
+        weights: Operand,
+        bias: Operand | None,
+        recurrent_weights: Operand,
+        recurrent_bias: Operand | None,
+        state: Operand,
+        *,
+        activation: Literal["none", "tanh"] = "tanh",
+        return_sequences: bool = False,
+        time_major: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """A gated recurrent unit. Gives the last state, or all of them; `state` is only read."""
     def hard_swish(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """x * relu6(x + 3) / 6."""
+    def instance_norm(
+        self,
+        input: Operand,
+        gamma: Operand,
+        beta: Operand,
+        *,
+        epsilon: float = 1e-05,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Gives each channel of an NHWC or NCL item the mean beta and the deviation gamma."""
+    def l2_normalization(
+        self,
+        input: Operand,
+        *,
+        activation: Literal["none"] = "none",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Divides each run along the last axis by its Euclidean length."""
     def leaky_relu(
         self,
         input: Operand,
@@ -246,10 +283,26 @@ class OperatorMethods:
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """a <= b."""
+    def local_response_normalization(
+        self,
+        input: Operand,
+        *,
+        radius: int = 5,
+        bias: float = 1.0,
+        alpha: float = 1.0,
+        beta: float = 0.5,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """x / (bias + alpha * s) ** beta, where s sums the squares within `radius` channels."""
     def log(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """The natural logarithm."""
+    def log_softmax(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The logarithm of the softmax along the last axis."""
     def logical_and(
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
@@ -266,6 +319,42 @@ class OperatorMethods:
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """1 / (1 + exp(-x))."""
+    def lstm(
+        self,
+        input: Operand,
+        input_to_input: Operand | None,
+        input_to_forget: Operand,
+        input_to_cell: Operand,
+        input_to_output: Operand,
+        recurrent_to_input: Operand | None,
+        recurrent_to_forget: Operand,
+        recurrent_to_cell: Operand,
+        recurrent_to_output: Operand,
+        cell_to_input: Operand | None,
+        cell_to_forget: Operand | None,
+        cell_to_output: Operand | None,
+        input_bias: Operand | None,
+        forget_bias: Operand,
+        cell_bias: Operand,
+        output_bias: Operand,
+        projection: Operand | None,
+        projection_bias: Operand | None,
+        output_state: Operand,
+        cell_state: Operand,
+        input_norm: Operand | None = None,
+        forget_norm: Operand | None = None,
+        cell_norm: Operand | None = None,
+        output_norm: Operand | None = None,
+        *,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6", "tanh"] = "tanh",
+        cell_clip: float = 0.0,
+        proj_clip: float = 0.0,
+        asymmetric_quantize_inputs: bool = False,
+        kernel_type: Literal["full"] = "full",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """One time step of an LSTM. It updates the two states, which are variables."""
     def max_pool_2d(
         self,
         input: Operand,
@@ -322,6 +411,32 @@ class OperatorMethods:
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """-x."""
+    def non_max_suppression_v4(
+        self,
+        boxes: Operand,
+        scores: Operand,
+        max_output_size: Operand,
+        iou_threshold: Operand,
+        score_threshold: Operand,
+        *,
+        type: TypeLike | Sequence[TypeLike] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """The indices of the best boxes that overlap no better one, padded with 0, and their
+        count."""
+    def non_max_suppression_v5(
+        self,
+        boxes: Operand,
+        scores: Operand,
+        max_output_size: Operand,
+        iou_threshold: Operand,
+        score_threshold: Operand,
+        soft_nms_sigma: Operand,
+        *,
+        type: TypeLike | Sequence[TypeLike] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """Like version 4, but overlap also lowers scores. Gives indices, scores and their count."""
     def not_equal(
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
@@ -473,6 +588,42 @@ class OperatorMethods:
     ) -> Value:
         """a shifted right by b bits, with b limited to the range from 0 to one less than a's
         width."""
+    def rms_norm(
+        self,
+        input: Operand,
+        gamma: Operand,
+        *,
+        epsilon: float = 1e-06,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """gamma * x / sqrt(mean(x * x) + epsilon), along the last axis."""
+    def rnn(
+        self,
+        input: Operand,
+        weights: Operand,
+        recurrent_weights: Operand,
+        bias: Operand,
+        state: Operand,
+        *,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6", "tanh"] = "tanh",
+        asymmetric_quantize_inputs: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """One time step of a fully connected recurrent layer. It updates the state, a variable."""
+    def rope(
+        self,
+        input: Operand,
+        sin: Operand,
+        cos: Operand,
+        *,
+        mode: Literal["gpt_neox", "gpt_j"] = "gpt_neox",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Rotates pairs along the last axis: of its two halves (gpt_neox), or of neighbours
+        (gpt_j)."""
     def round(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
@@ -610,10 +761,47 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """The sum over the given axes. Integers saturate."""
+    def svdf(
+        self,
+        input: Operand,
+        feature_weights: Operand,
+        time_weights: Operand,
+        bias: Operand | None,
+        state: Operand,
+        *,
+        rank: int = 1,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6", "tanh"] = "none",
+        asymmetric_quantize_inputs: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Filters the input, then each filter's history, which the state holds, a variable."""
     def tanh(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """The hyperbolic tangent."""
+    def tflite_detection_postprocess(
+        self,
+        box_encodings: Operand,
+        class_predictions: Operand,
+        anchors: Operand,
+        *,
+        max_detections: int,
+        max_classes_per_detection: int = 1,
+        detections_per_class: int = 100,
+        use_regular_nms: bool = False,
+        nms_score_threshold: float = 0.0,
+        nms_iou_threshold: float,
+        num_classes: int,
+        y_scale: float,
+        x_scale: float,
+        h_scale: float,
+        w_scale: float,
+        type: TypeLike | Sequence[TypeLike] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """Decodes an SSD's boxes and suppresses overlaps. Gives boxes, classes, scores and a
+        count."""
     def tile(
         self,
         input: Operand,
@@ -623,6 +811,15 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """Repeats the input multiples[i] times along each axis i."""
+    def topk_v2(
+        self,
+        input: Operand,
+        k: Operand,
+        *,
+        type: TypeLike | Sequence[TypeLike] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """The k largest values along the last axis, falling, and their indices."""
     def transpose(
         self,
         input: Operand,
@@ -648,6 +845,59 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """The transpose of a convolution, with weights [out, height, width, in]."""
+    def unidirectional_sequence_lstm(
+        self,
+        input: Operand,
+        input_to_input: Operand | None,
+        input_to_forget: Operand,
+        input_to_cell: Operand,
+        input_to_output: Operand,
+        recurrent_to_input: Operand | None,
+        recurrent_to_forget: Operand,
+        recurrent_to_cell: Operand,
+        recurrent_to_output: Operand,
+        cell_to_input: Operand | None,
+        cell_to_forget: Operand | None,
+        cell_to_output: Operand | None,
+        input_bias: Operand | None,
+        forget_bias: Operand,
+        cell_bias: Operand,
+        output_bias: Operand,
+        projection: Operand | None,
+        projection_bias: Operand | None,
+        output_state: Operand,
+        cell_state: Operand,
+        input_norm: Operand | None = None,
+        forget_norm: Operand | None = None,
+        cell_norm: Operand | None = None,
+        output_norm: Operand | None = None,
+        *,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6", "tanh"] = "tanh",
+        cell_clip: float = 0.0,
+        proj_clip: float = 0.0,
+        asymmetric_quantize_inputs: bool = False,
+        time_major: bool = False,
+        diagonal_recurrent_tensors: bool = False,
+        intermediates: Sequence[TypeInfo] = (),
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """An LSTM over a sequence. It updates the two states, which are variables."""
+    def unidirectional_sequence_rnn(
+        self,
+        input: Operand,
+        weights: Operand,
+        recurrent_weights: Operand,
+        bias: Operand,
+        state: Operand,
+        *,
+        time_major: bool = False,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6", "tanh"] = "tanh",
+        asymmetric_quantize_inputs: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """A fully connected recurrent layer over a sequence. It updates the state, a variable."""
     def unpack(
         self,
         input: Operand,
