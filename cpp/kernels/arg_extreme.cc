@@ -1,6 +1,6 @@
 // "arg_extreme": where along n the first maximum or minimum of x[outer, n, inner] is, as int32 or
-// int64 y[outer, inner]. Both are dense and not empty. Attribute `maximum`. As in the reference, NaN
-// wins in the first place and nowhere else.
+// int64 y[outer, inner]. Both are dense and not empty. Attribute `maximum`. As in the reference,
+// NaN wins in the first place and nowhere else.
 #include "microkernels/arg_extreme.h"
 
 #include "kernels/indices.h"
@@ -24,8 +24,8 @@ class ArgExtreme final : public Step {
         kernels_(kernels_for<ArgKernels>(spec.isa())),
         transpose_(kernels_for<CopyKernels>(spec.isa()).transpose),
         columns_(kernels_.find(maximum_, dtype_of<T>())),
-        fold_(kernels_for<FoldKernels>(spec.isa()).find(maximum_ ? Fold::kMax : Fold::kMin,
-                                                        dtype_of<T>())) {
+        fold_(kernels_for<FoldKernels>(spec.isa())
+                  .find(maximum_ ? Fold::kMax : Fold::kMin, dtype_of<T>())) {
     require(y_.shape == Dims{x_.shape[0], inner_} && x_.size() > 0 && n_ <= INT32_MAX,
             "shapes that match and are not empty, with an axis that int32 can index");
     if (!columns_ || (inner_ > 1 && n_ > kMostArgRows && sizeof(T) < 4)) {
@@ -33,7 +33,8 @@ class ArgExtreme final : public Step {
     } else if (inner_ > 1) {
       path_ = Path::kColumns;
     } else {
-      path_ = n_ * sizeof(T) <= kShortRowBytes && y_.size() >= 16 ? Path::kShortRows : Path::kLongRows;
+      path_ =
+          n_ * sizeof(T) <= kShortRowBytes && y_.size() >= 16 ? Path::kShortRows : Path::kLongRows;
     }
     threads_ = spec.threads_for(0.05 * sizeof(T) * x_.size());
     block_ = path_ == Path::kLongRows ? std::min(kBlock, ceil_div(y_.size(), threads_)) : kBlock;
@@ -70,7 +71,8 @@ class ArgExtreme final : public Step {
     }
     for (int64_t i = 0; i < count; ++i) {
       const T* first = x + (inner_ > 1 ? i : i * n_);
-      found[i] = path_ == Path::kLongRows ? search_pieces(first) : search_in_order(first, n_, inner_);
+      found[i] =
+          path_ == Path::kLongRows ? search_pieces(first) : search_in_order(first, n_, inner_);
     }
   }
 
@@ -80,7 +82,8 @@ class ArgExtreme final : public Step {
     T best = x[0], extremes[kPieces];
     int64_t start = 0;
     for (int64_t at = 0; at < n_;) {
-      const int64_t length = std::min(kPiece, n_ - at), pieces = std::min(kPieces, (n_ - at) / length);
+      const int64_t length = std::min(kPiece, n_ - at),
+                    pieces = std::min(kPieces, (n_ - at) / length);
       fold_.rows(x + at, extremes, pieces, length);
       for (int64_t i = 0; i < pieces; ++i, at += length) {
         if (beats(extremes[i], best)) best = extremes[i], start = at;
@@ -114,7 +117,8 @@ class ArgExtreme final : public Step {
 };
 
 std::unique_ptr<Step> make_arg_extreme(StepSpec& spec) {
-  return with_number(spec.input(0).dtype, [&]<class T>(T) { return make_step<ArgExtreme<T>>(spec); });
+  return with_number(spec.input(0).dtype,
+                     [&]<class T>(T) { return make_step<ArgExtreme<T>>(spec); });
 }
 
 const Primitive kArgExtreme("arg_extreme", make_arg_extreme);

@@ -1,9 +1,12 @@
 #include "kernels/indices.h"
 
+#include "kernels/with_dtype.h"
+
 namespace luci {
 
 Indices::Indices(StepSpec& spec, const Operand& operand, int64_t items, int64_t item_bytes)
-    : operand_(require_index(operand)), extents_(spec.integers("extents", 0)), item_bytes_(item_bytes) {
+    : operand_(operand), extents_(spec.integers("extents", 0)), item_bytes_(item_bytes) {
+  if (operand.dtype != DType::kI16) require_index(operand);
   require(operand.rank() > 0 && operand.shape.back() == std::ssize(extents_),
           "one extent for each index of a position");
   for (int axis = 0; axis + 1 < operand.rank(); ++axis) {
@@ -17,11 +20,9 @@ Indices::Indices(StepSpec& spec, const Operand& operand, int64_t items, int64_t 
 
 const int64_t* Indices::offsets(const Context& context, bool allow_negative) const {
   int64_t* offsets = context.scratch<int64_t>();
-  if (operand_.dtype == DType::kI32) {
-    resolve(context.data<int32_t>(operand_), offsets, allow_negative);
-  } else {
-    resolve(context.data<int64_t>(operand_), offsets, allow_negative);
-  }
+  with_dtype<int32_t, int64_t, int16_t>(operand_.dtype, [&]<class T>(T) {
+    resolve(context.data<T>(operand_), offsets, allow_negative);
+  });
   return offsets;
 }
 

@@ -7,7 +7,7 @@
 
 namespace luci {
 
-// A dense int32 or int64 operand whose last axis holds positions in a grid of items.
+// A dense int16, int32 or int64 operand whose last axis holds positions in a grid of items.
 // Attribute `extents`: the grid's shape.
 class Indices {
  public:

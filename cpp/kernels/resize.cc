@@ -3,8 +3,9 @@
 // "resize_nearest": any dtype. Attributes `rows` and `columns` give each output position's source.
 // "resize_bilinear": float32, int8, uint8 or int16. Each output position has two sources, in
 //   `rows` and `upper_rows` or `columns` and `upper_columns`, and a weight for the upper one, in
-//   `row_weights` or `column_weights`. Integers take weights in whole 1024ths from 0 to 1, and round
-//   the exact sum. With `in_float`, uint8 takes any weights and follows the reference's float32.
+//   `row_weights` or `column_weights`. Integers take weights in whole 1024ths from 0 to 1, and
+//   round the exact sum. With `in_float`, uint8 takes any weights and follows the reference's
+//   float32.
 #include <cmath>
 #include <cstring>
 
@@ -24,7 +25,8 @@ class Resize : public Step {
             "equal dtypes, batches and channels, and images that are not empty");
     pixel_bytes_ = x_.shape[3] * size_of(x_.dtype);
     row_values_ = y_.shape[2] * y_.shape[3];
-    threads_ = spec.threads_for((1 + nanoseconds_per_byte * pixel_bytes_) * (y_.size() / y_.shape[3]));
+    threads_ =
+        spec.threads_for((1 + nanoseconds_per_byte * pixel_bytes_) * (y_.size() / y_.shape[3]));
   }
 
   Dims sources(StepSpec& spec, const std::string& name, int axis) const {
@@ -48,7 +50,8 @@ class Resize : public Step {
     std::vector<Tap> result;
     for (size_t i = 0; i < lower.size(); ++i) {
       const double steps = weights[i] * 1024;
-      require(lower[i] <= upper[i] && std::abs(weights[i]) <= 2, "sources in order, and small weights");
+      require(lower[i] <= upper[i] && std::abs(weights[i]) <= 2,
+              "sources in order, and small weights");
       require(!fixed || (steps >= 0 && steps <= 1024 && steps == std::floor(steps)),
               "weights in whole 1024ths from 0 to 1");
       result.push_back({static_cast<int32_t>(lower[i]), static_cast<int32_t>(upper[i]),
@@ -60,7 +63,8 @@ class Resize : public Step {
   // Calls body(image, y, begin, end, worker) for runs of output rows; `y` is that of row `begin`.
   template <class Body>
   void for_bands(const Context& context, const Body& body) const {
-    const int64_t height = y_.shape[1], rows = y_.shape[0] * height, share = ceil_div(rows, threads_);
+    const int64_t height = y_.shape[1], rows = y_.shape[0] * height,
+                  share = ceil_div(rows, threads_);
     context.parallel_for(threads_, ceil_div(rows, share), [&](int64_t task, int worker) {
       const int64_t last = std::min(rows, (task + 1) * share);
       for (int64_t row = task * share; row < last; row += height - row % height) {
@@ -76,20 +80,21 @@ class Resize : public Step {
   template <class Prepare, class Finish>
   void interpolate(const Context& context, const std::vector<Tap>& rows, int64_t line_bytes,
                    const Prepare& prepare, const Finish& finish) const {
-    for_bands(context, [&](const uint8_t* image, uint8_t* y, int64_t begin, int64_t end, int worker) {
-      int64_t held[2] = {-1, -1};
-      const auto line = [&](int64_t row, int64_t keep) {
-        const int slot = held[1] == row || (held[0] != row && held[0] == keep);
-        uint8_t* memory = context.scratch<uint8_t>(worker) + slot * line_bytes;
-        if (held[slot] != row) prepare(image + row * input_row_bytes(), memory);
-        held[slot] = row;
-        return memory;
-      };
-      for (int64_t i = begin; i < end; ++i, y += output_row_bytes()) {
-        const uint8_t* lower = line(rows[i].lower, rows[i].upper);
-        finish(lower, line(rows[i].upper, rows[i].lower), rows[i], y);
-      }
-    });
+    for_bands(context,
+              [&](const uint8_t* image, uint8_t* y, int64_t begin, int64_t end, int worker) {
+                int64_t held[2] = {-1, -1};
+                const auto line = [&](int64_t row, int64_t keep) {
+                  const int slot = held[1] == row || (held[0] != row && held[0] == keep);
+                  uint8_t* memory = context.scratch<uint8_t>(worker) + slot * line_bytes;
+                  if (held[slot] != row) prepare(image + row * input_row_bytes(), memory);
+                  held[slot] = row;
+                  return memory;
+                };
+                for (int64_t i = begin; i < end; ++i, y += output_row_bytes()) {
+                  const uint8_t* lower = line(rows[i].lower, rows[i].upper);
+                  finish(lower, line(rows[i].upper, rows[i].lower), rows[i], y);
+                }
+              });
   }
 
   int64_t input_row_bytes() const { return x_.shape[2] * pixel_bytes_; }
@@ -115,7 +120,8 @@ class Nearest final : public Resize {
         if (i > begin && rows_[i] == rows_[i - 1]) {
           std::memcpy(y, y - bytes, bytes);
         } else {
-          gather_(image + rows_[i] * input_row_bytes(), y, columns_.data(), y_.shape[2], pixel_bytes_);
+          gather_(image + rows_[i] * input_row_bytes(), y, columns_.data(), y_.shape[2],
+                  pixel_bytes_);
         }
       }
     });

@@ -2,9 +2,10 @@
 // what earlier steps wrote.
 //
 // "scatter": combines updates[count, inner] into the rows of y[n, inner] that indices[count, depth]
-//   name, in order. Attributes: `extents`, the `depth` sizes that make up n; `kind`, which is "set",
-//   "sum", "product", "max" or "min"; and `skip_negative`. Integers saturate at each update.
-// "one_hot": for indices[outer, inner] and a one-element value, sets y[outer, index, inner] wherever
+//   name, in order. Attributes: `extents`, the `depth` sizes that make up n; `kind`, which is
+//   "set", "sum", "product", "max" or "min"; and `skip_negative`. Integers saturate at each update.
+// "one_hot": for indices[outer, inner] and a one-element value, sets y[outer, index, inner]
+// wherever
 //   the index is in range.
 // "place": copies x into y of the same rank, at starts[rank], each clamped so that x fits.
 #include <cstring>
@@ -58,8 +59,9 @@ class Scatter final : public Step {
         indices_(spec, spec.dense_input(1, 2), y_.shape[0], row_bytes_),
         combine_(find_combine(spec.text("kind"), y_.dtype)),
         skip_negative_(spec.flag("skip_negative")) {
-    require(updates_.dtype == y_.dtype && updates_.shape == Dims{spec.input(1).shape[0], y_.shape[1]},
-            "equal dtypes, and one row of updates for each position");
+    require(
+        updates_.dtype == y_.dtype && updates_.shape == Dims{spec.input(1).shape[0], y_.shape[1]},
+        "equal dtypes, and one row of updates for each position");
   }
 
   void run(const Context& context) const override {

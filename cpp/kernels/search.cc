@@ -1,6 +1,6 @@
 // Steps whose output's size depends on the values of the dense x. It is an error if it is wrong.
 //
-// "nonzero": the coordinates of the elements that are not zero, as int64 y[count, rank].
+// "nonzero": the coordinates of the elements other than `zero_point`, as int64 y[count, rank].
 // "unique": the distinct values of x[n] in order of first occurrence, and an int32 or int64
 //   output [n] that tells where each element is among them.
 #include <bit>
@@ -14,7 +14,10 @@ namespace {
 
 class Nonzero final : public Step {
  public:
-  explicit Nonzero(StepSpec& spec) : x_(spec.dense_input(0)), y_(spec.dense_output(0, 2)) {
+  explicit Nonzero(StepSpec& spec)
+      : x_(spec.dense_input(0)),
+        y_(spec.dense_output(0, 2)),
+        zero_point_(spec.integer("zero_point")) {
     require(y_.dtype == DType::kI64 && y_.shape[1] == x_.rank(), "int64 coordinates");
     with_number(x_.dtype, [](auto) {});
   }
@@ -25,7 +28,7 @@ class Nonzero final : public Step {
       int64_t* y = context.data<int64_t>(y_);
       int64_t left = y_.shape[0];
       for (int64_t i = 0, size = x_.size(); i < size; ++i) {
-        if (x[i] == 0) continue;
+        if (x[i] == static_cast<T>(zero_point_)) continue;
         require(left-- > 0, "a row for each element that is not zero");
         for (int64_t axis = x_.rank(), rest = i; axis-- > 0; rest /= x_.shape[axis]) {
           y[axis] = rest % x_.shape[axis];
@@ -38,6 +41,7 @@ class Nonzero final : public Step {
 
  private:
   Operand x_, y_;
+  int64_t zero_point_;
 };
 
 class Unique final : public Step {

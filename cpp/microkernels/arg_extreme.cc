@@ -26,7 +26,8 @@ LUCI_INLINE void arg_strip(const T* x, Index* found, int64_t rows, int64_t row_s
 }
 
 template <class T, class Index, bool kMaximum>
-void arg_columns(const void* source, int32_t* y, int64_t rows, int64_t row_stride, int64_t columns) {
+void arg_columns(const void* source, int32_t* y, int64_t rows, int64_t row_stride,
+                 int64_t columns) {
   constexpr int64_t kCount = kVectorBytes / sizeof(T);
   const T* x = static_cast<const T*>(source);
   const auto whole = [](const T* at) { return simd::load<Vector<T>>(at); };

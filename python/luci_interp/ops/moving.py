@@ -50,6 +50,17 @@ def move(emit: Emitter, source: View, target: View) -> None:
         emit.copy(source, target)
 
 
+def emit_zeros(emit: Emitter, target: View) -> None:
+    """Fill a view with real zeros."""
+    require_one_zero_point(target.type)
+    emit.copy(emit.constant(target.type.zero_point, target.type), target)
+
+
+def require_one_zero_point(type: TypeInfo) -> None:
+    if len(set(type.zero_points)) > 1:
+        raise UnsupportedError(f"it cannot fill {type}, whose channels differ in zero point")
+
+
 @contextmanager
 def staged(emit: Emitter, type: TypeInfo, result: View) -> Iterator[View]:
     """A dense view to fill with values of `type`, which end up in `result`."""
@@ -85,6 +96,11 @@ def around(view: View, axis: int, count: int = 1) -> View:
 
 def axis_of(operand: Spec, rank: int) -> int:
     return normalize_axis(operand.integer("axis"), rank)
+
+
+def require_one_value(operand: Spec, name: str) -> None:
+    if product(operand.shape) not in (1, None):
+        raise ModelError(f"{name} must be one value, but has shape {operand.shape}")
 
 
 def length_of(operand: Spec) -> int:

@@ -18,7 +18,7 @@ from luci_interp.ir.shapes import (
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import (
+from luci_interp.ops.moving import require_one_value, require_one_zero_point, (
     EVERY_SCHEME,
     move,
     rescales,
@@ -83,8 +83,7 @@ class Pad(_Padding, name="PAD", code=34, table=22):
     """Adds a border of real zeros: paddings[i] holds its width before and after axis i."""
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
-        if len(set(inputs[0].type.zero_points)) > 1:
-            raise UnsupportedError("it cannot pad a tensor whose channels differ in zero point")
+        require_one_zero_point(outputs[0].type)
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         emit_pad(emit, inputs[0], outputs[0], inputs[1].integers()[::2], inputs.get(2))
@@ -99,7 +98,7 @@ class PadV2(Pad, name="PADV2", code=60, table=43):
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         if (value := inputs.get(2)) and value.known_shape is not None:
-            merge(product(value.shape), 1, "the size of constant_values and one")
+            require_one_value(value, "constant_values")
         super().check(inputs, outputs)
 
 

@@ -1,4 +1,4 @@
-"""Reductions over a set of axes."""
+"""Reductions over a set of axes, and running sums."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from luci_interp.errors import UnsupportedError
 from luci_interp.ir.dtypes import DType
-from luci_interp.ir.emitter import Emitter
+from luci_interp.ir.emitter import Arithmetic, Emitter
 from luci_interp.ir.legal_types import INDEX, QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
@@ -22,7 +22,7 @@ from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import activation_clamp, stored_bounds
-from luci_interp.ops.moving import (
+from luci_interp.ops.moving import axis_of, emit_zeros, (
     EVERY_SCHEME,
     around,
     rescales,
@@ -40,6 +40,26 @@ def sum_scaling(rule: str, x: View, y: View) -> dict[str, Any]:
         "input_zero_point": x.type.zero_point,
         "output_zero_point": y.type.zero_point,
     }
+
+
+def _summing(rule: str, x: View, y: View, arithmetic: Arithmetic = "classic") -> dict[str, Any]:
+    """The same with a clamp, for those dtypes whose sums are rescaled."""
+    if x.dtype.bits < 32:
+        return sum_scaling(rule, x, y) | activation_clamp("none", y.type, arithmetic)
+    if rescales(x.type, y.type) or x.type.zero_point or x.type.axis is not None:
+        raise UnsupportedError(
+            f"{x.dtype} needs one scale and no zero point, not {x.type} and {y.type}"
+        )
+    return {}
+
+
+def starting_value(kind: str, dtype: DType) -> float:
+    """The "sum", "product", "max" or "min" of no values. As in the reference, it is finite."""
+    largest = float(np.finfo(np.float32).max)
+    lowest, highest = (-largest, largest) if dtype.is_float else (0, 1)
+    if dtype.is_integer:
+        lowest, highest = dtype.limits
+    return {"sum": 0, "product": 1, "max": lowest, "min": highest}[kind]
 
 
 class _Reduction(Operator):
@@ -91,12 +111,7 @@ class Sum(_Reduction, name="SUM", code=74, table=27):
     rule = Rule(tflite=EVERY_SCHEME)
 
     def _reduce(self, emit: Emitter, x: View, y: View, inputs: Operands[View]) -> None:
-        scaling: dict[str, Any] = {}
-        if x.dtype.bits < 32:
-            scaling = sum_scaling("sum", x, y) | activation_clamp("none", y.type, "classic")
-        else:
-            _require_one_scale(x, y)
-        emit("reduce", [x], [y], kind="sum", **scaling)
+        emit("reduce", [x], [y], kind="sum", **_summing("sum", x, y))
 
 
 class Mean(_Reduction, name="MEAN", code=40, table=27):
@@ -105,14 +120,11 @@ class Mean(_Reduction, name="MEAN", code=40, table=27):
     rule = Rule(tflite=EVERY_SCHEME)
 
     def _reduce(self, emit: Emitter, x: View, y: View, inputs: Operands[View]) -> None:
-        scaling: dict[str, Any] = {}
         is_spatial = inputs[0].rank == 4 and self.keep_dims and self._axes(inputs) == {1, 2}
         if emit.arithmetic == "one" and x.dtype is DType.INT16 and is_spatial:
-            scaling = sum_scaling("sum_divide", x, y) | activation_clamp("none", y.type, "one")
-        elif x.dtype.bits < 32:
-            scaling = sum_scaling("mean", x, y) | activation_clamp("none", y.type, "classic")
+            scaling = _summing("sum_divide", x, y, "one")
         else:
-            _require_one_scale(x, y)
+            scaling = _summing("mean", x, y)
         emit("reduce", [x], [y], kind="mean", **scaling)
 
 
@@ -141,11 +153,7 @@ class _Extreme(_Reduction):
     types = Types(f"T, {INDEX} -> T", T=_NUMBERS)
 
     def _of_nothing(self, type: TypeInfo) -> float:
-        if type.dtype is DType.BOOL:
-            return self.kind == "min"
-        largest = float(np.finfo(np.float32).max)
-        lowest, highest = (-largest, largest) if type.dtype.is_float else type.dtype.limits
-        return highest if self.kind == "min" else lowest
+        return starting_value(self.kind, type.dtype)
 
     def _reduce(self, emit: Emitter, x: View, y: View, inputs: Operands[View]) -> None:
         with staged(emit, x.type, y) as extremes:
@@ -180,8 +188,26 @@ class ReduceAll(_Extreme, name="REDUCE_ALL", code=140, table=27):
     types = Types(f"bool, {INDEX} -> bool")
 
 
-def _require_one_scale(x: View, y: View) -> None:
-    if rescales(x.type, y.type) or x.type.zero_point or x.type.axis is not None:
-        raise UnsupportedError(
-            f"{x.dtype} needs one scale and no zero point, not {x.type} and {y.type}"
-        )
+class Cumsum(Operator, name="CUMSUM", code=128, table=102):
+    """Running sums along an axis, without the current value if `exclusive`."""
+
+    exclusive: bool = option(0, "bool", default=False)
+    reverse: bool = option(1, "bool", default=False)
+
+    operands = "input, axis!"
+    types = Types(f"T, {INDEX} -> T", T=_NUMBERS)
+    rule = Rule(tflite=())
+
+    def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        axis_of(inputs[1], inputs[0].rank)
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        axis = axis_of(inputs[1], inputs[0].rank)
+        x, y = around(inputs[0], axis), around(outputs[0], axis)
+        count = x.shape[1]
+        if self.reverse:
+            x, y = x.slice(1, count - 1, count, -1), y.slice(1, count - 1, count, -1)
+        if self.exclusive and count:
+            emit_zeros(emit, y.slice(1, 0, 1))
+            x, y = x.slice(1, 0, count - 1), y.slice(1, 1, count - 1)
+        emit("cumsum", [x], [y], **_summing("sum", x, y))

@@ -1,0 +1,110 @@
+"""Operators that read at indices which are data. An index out of range is an error."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from luci_interp.errors import ModelError, UnsupportedError
+from luci_interp.ir.emitter import Emitter
+from luci_interp.ir.legal_types import ANY, INDEX, Types
+from luci_interp.ir.operator import Operator
+from luci_interp.ir.options import option
+from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.shapes import (
+    Shape,
+    normalize_axis,
+)
+from luci_interp.ir.spec import Operands, Spec, Unknown
+from luci_interp.ir.view import View
+from luci_interp.ops.moving import (
+    EVERY_SCHEME,
+    merge_shapes,
+    staged,
+)
+
+
+def emit_gather(
+    emit: Emitter, x: View, indices: View, y: View, axis: int, depth: int = 1, batch_dims: int = 0
+) -> None:
+    """Each `depth` indices pick an entry of as many axes from `axis` on."""
+    if not y.size:
+        return
+    batch, extents = math.prod(x.shape[:batch_dims]), x.shape[axis : axis + depth]
+    outer, inner = math.prod(x.shape[batch_dims:axis]), math.prod(x.shape[axis + depth :])
+    count = y.size // (batch * outer * inner)
+    operands = [
+        x.reshape((batch, outer, math.prod(extents), inner)),
+        indices.reshape((batch, count, depth)),
+    ]
+    with staged(emit, x.type, y) as picked:
+        emit("gather", operands, [picked.reshape((batch, outer, count, inner))], extents=extents)
+
+
+def _require_whole_channels(x: Spec, first: int, count: int) -> None:
+    if x.type.axis is not None and 0 <= x.type.axis % x.rank - first < count:
+        raise UnsupportedError(
+            f"it cannot pick from the axis that the scales of {x.type} run along"
+        )
+
+
+class Gather(Operator, name="GATHER", code=36, table=23):
+    """The entries of one axis at the given indices, whose first batch_dims axes are shared."""
+
+    axis: int = option(0, "int32", default=0)
+    batch_dims: int = option(1, "int32", default=0)
+
+    operands = "params, indices"
+    types = Types(f"T, {INDEX}|int16 -> T", T=ANY)
+    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+
+    def _axes(self, inputs: Operands[Spec]) -> tuple[int, int]:
+        axis, rank = normalize_axis(self.axis, inputs[0].rank), inputs[1].rank
+        batch_dims = self.batch_dims + rank * (self.batch_dims < 0)
+        if not 0 <= batch_dims <= min(axis, rank):
+            raise ModelError(
+                f"batch_dims is {self.batch_dims}, but must be within the indices' rank of {rank} "
+                f"and not past axis {axis}"
+            )
+        return axis, batch_dims
+
+    def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        _require_whole_channels(inputs[0], self._axes(inputs)[0], 1)
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        axis, shared = self._axes(inputs)
+        shape, indices = inputs[0].shape, inputs[1].shape
+        batch = merge_shapes(shape[:shared], indices[:shared], "the batch axes of both inputs")
+        return [(*batch, *shape[shared:axis], *indices[shared:], *shape[axis + 1 :])]
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        axis, batch_dims = self._axes(inputs)
+        emit_gather(emit, inputs[0], inputs[1], outputs[0], axis, batch_dims=batch_dims)
+
+
+def index_depth(indices: Spec, rank: int) -> int:
+    """How many of `rank` axes each vector along the last axis of `indices` addresses."""
+    if not indices.rank or (indices.shape[-1] or 0) > rank:
+        raise ModelError(f"indices of shape {indices.shape} do not address {rank} axes or fewer")
+    depth = indices.shape[-1]
+    if depth is None:
+        raise Unknown
+    return depth
+
+
+class GatherNd(Operator, name="GATHER_ND", code=107, table=83):
+    """The entries that each vector along the last axis of `indices` addresses."""
+
+    operands = "params, indices"
+    types = Types(f"T, {INDEX}|int16 -> T", T=ANY)
+    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+
+    def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        _require_whole_channels(inputs[0], 0, index_depth(inputs[1], inputs[0].rank))
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        depth = index_depth(inputs[1], inputs[0].rank)
+        return [(*inputs[1].shape[:-1], *inputs[0].shape[depth:])]
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        emit_gather(emit, inputs[0], inputs[1], outputs[0], 0, inputs[1].shape[-1])
