@@ -34,6 +34,12 @@ def test_matches_the_oracle(rng, name, dtype):
         Call(name, x, filter_height=shape[1], filter_width=shape[2]).matches_oracle(atol=1e-6)
 
 
+def test_l2_pool_matches_the_oracle(rng):
+    for _ in range(10):
+        shape, options = random_pool(rng)
+        Call("L2_POOL_2D", random(rng, shape, "float32"), **options).matches_oracle(atol=1e-6)
+
+
 @pytest.mark.parametrize("name", POOLS)
 def test_pools_that_threads_share(rng, name):
     x = random(rng, (3, 101, 90, 70), "int8")

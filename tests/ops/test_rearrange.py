@@ -109,6 +109,26 @@ def test_squeeze_and_expand_dims(rng, dtype):
     ],
 )
 def test_bad_operands(rng, name, operand, message):
-    call = Call(name, random(rng, (2, 3), "float32"), Fed(operand))
     with pytest.raises(li.LuciError, match=message):
-        call.run()
+        Call(name, random(rng, (2, 3), "float32"), Fed(operand)).run()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int32", "int64"])
+def test_space_and_depth(rng, dtype):
+    for block, depth in itertools.product((1, 2, 3), (1, 3, 16)):
+        x = random(rng, (2, 3 * block, 17 * block, depth), dtype)
+        call = Call("SPACE_TO_DEPTH", x, block_size=block)
+        call.matches_oracle()
+        Call("DEPTH_TO_SPACE", Fed(call.run()[0], x.type), block_size=block).gives(x.array)
+
+
+@pytest.mark.parametrize("dtype", NUMBERS)
+def test_space_and_batch(rng, dtype):
+    for count in (1, 1, 2, 2, 2):
+        x = random(rng, odd_shape(rng, count + 2), dtype)
+        blocks, paddings = rng.integers(1, 5, count), rng.integers(0, 3, (count, 2))
+        paddings[:, 1] += -(x.shape[1:-1] + paddings.sum(1)) % blocks
+        operands = blocks.astype(np.int32), paddings.astype(np.int32)
+        call = Call("SPACE_TO_BATCH_ND", x, *operands)
+        call.matches_oracle()
+        Call("BATCH_TO_SPACE_ND", Fed(call.run()[0], x.type), *operands).gives(x.array)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import luci_interp as li
-from tests.support import models
+from tests.support import models, oracle
 from tests.support.operands import NUMBERS, QUANTIZED, Call, Fed, odd_shape, random
 
 
@@ -20,7 +20,12 @@ def test_matches_the_oracle(rng, name, dtype):
         out = x.type
         if name == "SUM" or (name == "MEAN" and rng.random() < 0.7):
             out = models.random_type(rng, dtype)
-        Call(name, x, axes, out=out, keep_dims=keep_dims).matches_oracle(atol=1e-4, rtol=1e-5)
+        call = Call(name, x, axes, out=out, keep_dims=keep_dims)
+        # The oracle's SUM reads int8 as uint8, and cannot rescale int16.
+        if name == "SUM" and dtype in ("int8", "int16"):
+            call.gives(*call.run_in_litert())
+        else:
+            call.matches_oracle(atol=1e-4, rtol=1e-5)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8"])
@@ -106,3 +111,20 @@ def test_axes_from_an_input(rng):
     Call("SUM", x, Fed([1])).gives(x.array.sum(1, np.int32))
     with pytest.raises(li.LuciError, match="axis 2 is out of range"):
         Call("SUM", x, Fed([2])).run()
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_cumsum(rng, exclusive, reverse):
+    options = {"exclusive": exclusive, "reverse": reverse}
+    for dtype in NUMBERS:
+        for rank in (1, 2, 4):
+            x, axis = random(rng, odd_shape(rng, rank), dtype), int(rng.integers(-rank, rank))
+            if dtype not in QUANTIZED:
+                Call("CUMSUM", x, axis, **options).matches_oracle()
+                continue
+            # With equal scales, the sums of the steps from the zero point are exact.
+            steps = Call("CUMSUM", Fed(x.array.astype(int) - x.type.zero_point), axis, **options)
+            sums = oracle.run(steps.model, steps.inputs)[0] + x.type.zero_point
+            expected = np.clip(sums, *x.type.dtype.limits).astype(dtype)
+            Call("CUMSUM", x, axis, **options).gives(expected)

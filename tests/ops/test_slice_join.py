@@ -12,8 +12,9 @@ def test_slice(rng, dtype):
         x = random(rng, odd_shape(rng, rank), dtype)
         begin = rng.integers(0, x.shape)
         size = np.where(rng.integers(3, size=rank), rng.integers(1, x.shape - begin + 1), -1)
-        Call("SLICE", x, begin, size).matches_oracle()
-        Call("SLICE", x, Fed(begin, "int32"), Fed(size, "int32")).matches_oracle()
+        fixed = Call("SLICE", x, begin, size)
+        fixed.matches_oracle()
+        Call("SLICE", x, Fed(begin, "int32"), Fed(size, "int32")).gives(*fixed.run())
 
 
 @pytest.mark.parametrize("dtype", [*NUMBERS, "bool"])
@@ -26,8 +27,12 @@ def test_strided_slice_matches_the_oracle(rng, dtype):
         masks = {name: int(rng.integers(2**rank)) for name in ("begin_mask", "end_mask")}
         shrink = sum(1 << i for i in range(rank) if strides[i] > 0 and rng.random() < 0.3)
         vectors = (v.astype(np.int32) for v in (begin, end, strides))
-        options = {"shrink_axis_mask": shrink, "offset": rng.random() < 0.3, **masks}
-        Call("STRIDED_SLICE", x, *vectors, **options).matches_oracle()
+        Call("STRIDED_SLICE", x, *vectors, shrink_axis_mask=shrink, **masks).matches_oracle()
+
+
+def test_strided_slice_with_offsets_for_ends(rng):
+    x = random(rng, (6, 7), "int32")
+    Call("STRIDED_SLICE", x, [1, -2], [3, -4], [2, -1], offset=True).matches_oracle()
 
 
 @pytest.mark.parametrize(

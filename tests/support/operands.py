@@ -1,6 +1,7 @@
 """Runs one operator on arrays that end at a guard page."""
 
 import numpy as np
+from ai_edge_litert import interpreter as litert
 
 import luci_interp as li
 from luci_interp.ir.graph import Tensor
@@ -60,6 +61,18 @@ class Call:
 
     def gives(self, *expected, **options):
         checks.assert_outputs(self.model, self.inputs, expected, **options)
+
+    def run_in_litert(self):
+        """With current LiteRT's reference kernels, for what the oracle lacks or gets wrong."""
+        interpreter = litert.Interpreter(
+            model_content=self.model.to_bytes("tflite"),
+            experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
+        )
+        interpreter.allocate_tensors()
+        for port, array in zip(interpreter.get_input_details(), self.inputs, strict=True):
+            interpreter.set_tensor(port["index"], array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
 
     def matches_oracle(self, **tolerances):
         self.gives(*oracle.run(self.model, self.inputs), **tolerances)

@@ -16,12 +16,16 @@ from luci_interp.ir.shapes import (
     normalize_axis,
 )
 from luci_interp.ir.spec import Operands, Spec, Unknown
+from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
+from luci_interp.ops.conversion import FLOAT32, along_axis, emit_convert
 from luci_interp.ops.moving import (
     EVERY_SCHEME,
     merge_shapes,
     staged,
 )
+
+_COMPRESSED = "cint8|cuint8|cint4|cuint4|cint16|float16"
 
 
 def emit_gather(
@@ -108,3 +112,47 @@ class GatherNd(Operator, name="GATHER_ND", code=107, table=83):
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         emit_gather(emit, inputs[0], inputs[1], outputs[0], 0, inputs[1].shape[-1])
+
+
+class EmbeddingLookup(Operator, name="EMBEDDING_LOOKUP", code=7):
+    """The rows of a table at the given ids, dequantized if the result is float32."""
+
+    operands = "ids, table"
+    types = Types(f"{INDEX}, T -> T", f"{INDEX}, {_COMPRESSED} -> float32", T=ANY)
+    rule = Rule(Scale.MOVED, ("int8", "uint8"), data=1)
+
+    def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
+        table = inputs[1]
+        return FLOAT32 if table and table.axis is not None else table
+
+    def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        if outputs[0].dtype is inputs[1].dtype:
+            _require_whole_channels(inputs[1], 0, 1)
+
+    def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
+        if inputs[1].rank < 2:
+            raise ModelError(
+                f"the table has shape {inputs[1].shape}, but must have two axes or more"
+            )
+        return [(*inputs[0].shape, *inputs[1].shape[1:])]
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        ids, table = inputs[0].reshape((inputs[0].size,)), inputs[1]
+        y = outputs[0].reshape((ids.size, *table.shape[1:]))
+        if y.dtype is table.dtype:
+            emit_gather(emit, table, ids, y, 0)
+            return
+
+        def pick(x: View) -> View:
+            rows = emit.temporary((ids.size, *x.shape[1:]), x.type)
+            emit_gather(emit, x, ids, rows, 0)
+            return rows
+
+        if table.type.axis is None or table.type.axis % table.rank:
+            emit_convert(emit, pick(table), y)
+            return
+        # Each row has its own scale and zero point, which are looked up with it.
+        scales = emit.constant(along_axis(table.type.scales, table), FLOAT32)
+        zeros = emit.constant(along_axis(table.type.zero_points, table), TypeInfo("int32"))
+        channels = [pick(values).broadcast_to(y.shape) for values in (scales, zeros)]
+        emit("dequantize", [pick(table), *channels], [y])

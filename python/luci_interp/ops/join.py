@@ -29,7 +29,7 @@ from luci_interp.ops.moving import (
     rescales,
     total,
 )
-from luci_interp.ops.pool import emit_clamp
+from luci_interp.ops.unary import emit_unary
 
 
 class Concatenation(Operator, name="CONCATENATION", code=2, table=10):
@@ -65,7 +65,7 @@ class Concatenation(Operator, name="CONCATENATION", code=2, table=10):
         joined = y if self.activation == "none" else emit.temporary(y.shape, y.type)
         _join(emit, [x.reshape(x.shape or (1,)) for x in inputs], joined, self.axis % y.rank)
         if joined is not y:
-            emit_clamp(emit, joined, y, self.activation)
+            emit_unary(emit, self.activation, joined, y)
 
 
 class Pack(Operator, name="PACK", code=83, table=59):

@@ -20,6 +20,7 @@ from luci_interp.ir.shapes import (
 from luci_interp.ir.spec import Operands, Spec, Unknown
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
+from luci_interp.ops.conversion import converted, emit_convert
 
 EVERY_SCHEME = ("int8", "uint8", "int16")
 """For `Rule.tflite`."""
@@ -43,8 +44,6 @@ def rescales(source: TypeInfo, target: TypeInfo) -> bool:
 def move(emit: Emitter, source: View, target: View) -> None:
     """Copy real values between views with any strides, broadcasting `source`."""
     if rescales(source.type, target.type):
-        from luci_interp.ops.conversion import emit_convert
-
         emit_convert(emit, source.broadcast_to(target.shape), target)
     else:
         emit.copy(source, target)
@@ -54,6 +53,11 @@ def emit_zeros(emit: Emitter, target: View) -> None:
     """Fill a view with real zeros."""
     require_one_zero_point(target.type)
     emit.copy(emit.constant(target.type.zero_point, target.type), target)
+
+
+def as_type(emit: Emitter, x: View, type: TypeInfo) -> View:
+    """`x`, or a rescaled copy, whose stored values can be copied to a view of `type`."""
+    return converted(emit, x, type) if rescales(x.type, type) else x
 
 
 def require_one_zero_point(type: TypeInfo) -> None:

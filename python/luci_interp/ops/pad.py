@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from luci_interp.errors import ModelError, UnsupportedError
+from luci_interp.errors import ModelError
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, Types
@@ -13,14 +13,15 @@ from luci_interp.ir.options import option
 from luci_interp.ir.rules import Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
-    merge,
-    product,
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import require_one_value, require_one_zero_point, (
+from luci_interp.ops.moving import (
     EVERY_SCHEME,
+    as_type,
     move,
+    require_one_value,
+    require_one_zero_point,
     rescales,
     staged,
     total,
@@ -43,10 +44,7 @@ def emit_pad(
     emit: Emitter, x: View, y: View, before: Sequence[int], value: View | None = None
 ) -> None:
     """Place `x` in `y`, and fill the rest with `value` or with real zero."""
-    if rescales(x.type, y.type):
-        rescaled = emit.temporary(x.shape, y.type)
-        move(emit, x, rescaled)
-        x = rescaled
+    x = as_type(emit, x, y.type)
     if x.shape == y.shape:
         emit.copy(x, y)
     elif value is None or (value.is_constant and not rescales(value.type, y.type)):

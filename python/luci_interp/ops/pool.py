@@ -16,22 +16,16 @@ from luci_interp.ir.shapes import (
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.fused_activation import NOT_A_CLAMP, activation_clamp
+from luci_interp.ops.fused_activation import BOUNDS, NOT_A_CLAMP, activation_clamp
 from luci_interp.ops.moving import (
     EVERY_SCHEME,
     around,
+    move,
     rescales,
-    staged,
 )
 from luci_interp.ops.reduce import sum_scaling
+from luci_interp.ops.unary import emit_unary
 from luci_interp.ops.window import Window
-
-
-def emit_clamp(emit: Emitter, x: View, y: View, activation: str) -> None:
-    """Apply a fused activation by itself, as a pool of one position."""
-    clamp = activation_clamp(activation, y.type, emit.arithmetic)
-    x, y = x.reshape((1, 1, 1, x.size)), y.reshape((1, 1, 1, y.size))
-    emit("max_pool", [x], [y], size=[1, 1], stride=[1, 1], before=[0, 0], **clamp)
 
 
 class _Pool(Operator):
@@ -78,12 +72,12 @@ class MaxPool2D(_Pool, name="MAX_POOL_2D", code=17, table=5):
             emit("max_pool", [x], [y], **self._geometry(x), **clamp)
             return
         # Rescaling keeps the order of values, so it can follow the maximum.
-        unclamped = y if self.activation == "none" else emit.temporary(y.shape, y.type)
-        with staged(emit, x.type, unclamped) as maxima:
-            clamp = activation_clamp("none", x.type, "classic")
-            emit("max_pool", [x], [maxima], **self._geometry(x), **clamp)
-        if unclamped is not y:
-            emit_clamp(emit, unclamped, y, self.activation)
+        maxima, clamp = emit.temporary(y.shape, x.type), activation_clamp("none", x.type, "classic")
+        emit("max_pool", [x], [maxima], **self._geometry(x), **clamp)
+        if self.activation == "none":
+            move(emit, maxima, y)
+        else:
+            emit_unary(emit, self.activation, maxima, y)
 
 
 class AveragePool2D(_Pool, name="AVERAGE_POOL_2D", code=1, table=5):
@@ -104,3 +98,19 @@ class AveragePool2D(_Pool, name="AVERAGE_POOL_2D", code=1, table=5):
             emit("reduce", [around(x, 1, 2)], [means], kind="mean", **scaling)
         else:
             emit("average_pool", [x], [y], **self._geometry(x), **scaling)
+
+
+class L2Pool2D(_Pool, name="L2_POOL_2D", code=12, table=5):
+    """The root mean square of each window's positions inside the image."""
+
+    types = Types("float32 -> float32")
+    rule = None
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        x, y = inputs[0], outputs[0]
+        squares, means = emit.temporary(x.shape, x.type), emit.temporary(y.shape, y.type)
+        emit_unary(emit, "square", x, squares)
+        # Roots are not negative, so only the upper bound matters, and its square is exact.
+        clamp = {"lowest": 0, "highest": BOUNDS[self.activation][1] ** 2}
+        emit("average_pool", [squares], [means], **self._geometry(x), **clamp)
+        emit_unary(emit, "sqrt", means, y)

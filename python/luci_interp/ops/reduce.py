@@ -22,9 +22,11 @@ from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import activation_clamp, stored_bounds
-from luci_interp.ops.moving import axis_of, emit_zeros, (
+from luci_interp.ops.moving import (
     EVERY_SCHEME,
     around,
+    axis_of,
+    emit_zeros,
     rescales,
     staged,
 )

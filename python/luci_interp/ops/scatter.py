@@ -27,11 +27,11 @@ from luci_interp.ops.conversion import emit_convert
 from luci_interp.ops.gather import index_depth
 from luci_interp.ops.moving import (
     around,
+    as_type,
     length_of,
     merge_shapes,
     move,
     require_one_value,
-    rescales,
     sizes_of,
     staged,
 )
@@ -50,14 +50,6 @@ def _scatter(
         operands = [updates.reshape((count, inner)), indices.reshape((count, depth))]
         rows = y.reshape((math.prod(extents), inner))
         emit("scatter", operands, [rows], extents=extents, kind=kind, **options)
-
-
-def _as_type(emit: Emitter, x: View, type: TypeInfo) -> View:
-    if not rescales(x.type, type):
-        return x
-    result = emit.temporary(x.shape, type)
-    move(emit, x, result)
-    return result
 
 
 class ScatterNd(Operator, name="SCATTER_ND", code=122, table=97):
@@ -144,7 +136,7 @@ class OneHot(Operator, name="ONE_HOT", code=85, table=61):
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         y = around(outputs[0], self.axis % outputs[0].rank)
         move(emit, inputs[3].reshape(()), y)
-        emit("one_hot", [inputs[0].reshape(y.shape[::2]), _as_type(emit, inputs[2], y.type)], [y])
+        emit("one_hot", [inputs[0].reshape(y.shape[::2]), as_type(emit, inputs[2], y.type)], [y])
 
 
 class DynamicUpdateSlice(Operator, name="DYNAMIC_UPDATE_SLICE", code=151, table=117):
@@ -165,7 +157,7 @@ class DynamicUpdateSlice(Operator, name="DYNAMIC_UPDATE_SLICE", code=151, table=
         y = outputs[0]
         move(emit, inputs[0], y)
         if inputs[1].size:
-            emit("place", [_as_type(emit, inputs[1], y.type), inputs[2]], [y])
+            emit("place", [as_type(emit, inputs[1], y.type), inputs[2]], [y])
 
 
 class SegmentSum(Operator, name="SEGMENT_SUM", code=125, table=100):
