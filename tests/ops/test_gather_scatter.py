@@ -72,12 +72,14 @@ def test_sparse_to_dense_matches_the_oracle(rng, dtype):
     values = random(rng, (3,), dtype)
     one, default = random(rng, (), values.type), random(rng, (), values.type)
     for indices, shape, given in (
-        (2, [4], one),
+        ([2], [4], one),
         ([3, 0, 1], [5], values),
         ([[0, 1], [2, 2], [1, 0]], [3, 4], values),
         ([[0, 1], [2, 2]], [3, 4], one),
     ):
         Call("SPARSE_TO_DENSE", Fed(indices), shape, given, default, out=one.type).matches_oracle()
+    call = Call("SPARSE_TO_DENSE", Fed(1), [2], one, default, out=one.type)
+    call.gives(np.stack([default.array, one.array]))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int32", "int64", "bool"])
@@ -102,15 +104,16 @@ def test_an_update_leaves_other_readers_of_its_operand_alone():
     g = li.GraphBuilder()
     x = g.reverse_v2(g.input("x", (3,), "int32"), [0])
     updated = g.dynamic_update_slice(x, [9], g.input("at", (1,), "int32"))
-    model = g.build([g.concatenation(updated, x, axis=0)])
+    model = g.build([g.concatenation([updated, x], axis=0)])
     (y,) = li.run(model, [np.int32([1, 2, 3]), np.int32([1])])
     assert y.tolist() == [3, 9, 1, 3, 2, 1]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
-def test_segments_match_the_oracle(rng, dtype):
+def test_segments(rng, dtype):
     x = random(rng, (5, 2, 7), dtype)
-    Call("SEGMENT_SUM", x, Fed([0, 0, 1, 2, 2])).matches_oracle()
+    sums = [x.array[0] + x.array[1], x.array[2], x.array[2] * 0, x.array[3] + x.array[4]]
+    Call("SEGMENT_SUM", x, Fed([0, 0, 1, 3, 3])).gives(np.stack(sums))
     for kind in ("SUM", "PROD", "MAX", "MIN"):
         for ids in ([3, 0, -1, 3, 0], [[0, 1], [2, 3], [-1, 5], [5, 4], [3, 2]]):
             Call(f"UNSORTED_SEGMENT_{kind}", x, Fed(ids), [7]).matches_oracle()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import luci_interp as li
-from tests.support import models, oracle
+from tests.support import models
 from tests.support.operands import NUMBERS, QUANTIZED, Call, Fed, odd_shape, random
 
 
@@ -120,11 +120,12 @@ def test_cumsum(rng, exclusive, reverse):
     for dtype in NUMBERS:
         for rank in (1, 2, 4):
             x, axis = random(rng, odd_shape(rng, rank), dtype), int(rng.integers(-rank, rank))
-            if dtype not in QUANTIZED:
-                Call("CUMSUM", x, axis, **options).matches_oracle()
-                continue
-            # With equal scales, the sums of the steps from the zero point are exact.
-            steps = Call("CUMSUM", Fed(x.array.astype(int) - x.type.zero_point), axis, **options)
-            sums = oracle.run(steps.model, steps.inputs)[0] + x.type.zero_point
-            expected = np.clip(sums, *x.type.dtype.limits).astype(dtype)
-            Call("CUMSUM", x, axis, **options).gives(expected)
+            steps = x.array.astype(np.int64) - x.type.zero_point if dtype in QUANTIZED else x.array
+            steps = np.moveaxis(steps, axis, 0)[:: -1 if reverse else 1]
+            sums = np.cumsum(steps, 0, steps.dtype)
+            if exclusive:
+                sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
+            sums = np.moveaxis(sums[:: -1 if reverse else 1], 0, axis)
+            if dtype in QUANTIZED:
+                sums = np.clip(sums + x.type.zero_point, *x.type.dtype.limits).astype(dtype)
+            Call("CUMSUM", x, axis, **options).gives(sums)
