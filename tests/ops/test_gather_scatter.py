@@ -72,7 +72,7 @@ def test_sparse_to_dense_matches_the_oracle(rng, dtype):
     values = random(rng, (3,), dtype)
     one, default = random(rng, (), values.type), random(rng, (), values.type)
     for indices, shape, given in (
-        ([2], [4], one),
+        ([[2]], [4], one),
         ([3, 0, 1], [5], values),
         ([[0, 1], [2, 2], [1, 0]], [3, 4], values),
         ([[0, 1], [2, 2]], [3, 4], one),

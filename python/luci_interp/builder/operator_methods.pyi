@@ -29,6 +29,26 @@ class OperatorMethods:
         self, inputs: Sequence[Operand], *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """The sum of any number of tensors."""
+    def arg_max(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        output_type: DTypeLike = "int64",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The index of the first largest value along an axis."""
+    def arg_min(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        output_type: DTypeLike = "int64",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The index of the first smallest value along an axis."""
     def assign_variable(self, handle: Operand, value: Operand) -> None:
         """Stores values in a variable. They are not rescaled."""
     def atan2(
@@ -61,10 +81,24 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """Matrix products over the last two axes. The other axes broadcast."""
+    def batch_to_space_nd(
+        self,
+        input: Operand,
+        block_shape: Operand,
+        crops: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Interleaves batches into blocks of the spatial axes, and crops those."""
     def bitwise_xor(
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """The bits that are set in one of a and b, but not in both."""
+    def broadcast_args(
+        self, s0: Operand, s1: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The shape that two shapes broadcast to."""
     def broadcast_to(
         self,
         input: Operand,
@@ -112,10 +146,30 @@ class OperatorMethods:
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """The cosine of an angle in radians."""
+    def cumsum(
+        self,
+        input: Operand,
+        axis: Operand,
+        *,
+        exclusive: bool = False,
+        reverse: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Running sums along an axis, without the current value if `exclusive`."""
     def densify(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """A sparse constant as a dense tensor."""
+    def depth_to_space(
+        self,
+        input: Operand,
+        *,
+        block_size: int,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Spreads the channels of each pixel of an NHWC image over a square block."""
     def depthwise_conv_2d(
         self,
         input: Operand,
@@ -147,10 +201,24 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """a / b. Plain integers round towards zero."""
+    def dynamic_update_slice(
+        self,
+        operand: Operand,
+        update: Operand,
+        start_indices: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The operand with `update` written at start_indices, which are clamped so that it fits."""
     def elu(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """x where it is not negative, and exp(x) - 1 elsewhere."""
+    def embedding_lookup(
+        self, ids: Operand, table: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The rows of a table at the given ids, dequantized if the result is float32."""
     def equal(
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
@@ -180,6 +248,15 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """Rounds floats to a grid of 2^num_bits values from about min to max, which includes 0."""
+    def fill(
+        self,
+        dims: Operand,
+        value: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """A tensor of the given shape that holds one value everywhere."""
     def floor(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
@@ -207,6 +284,26 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """The rows of the input times the transpose of weights [out, in], plus a bias."""
+    def gather(
+        self,
+        params: Operand,
+        indices: Operand,
+        *,
+        axis: int = 0,
+        batch_dims: int = 0,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The entries of one axis at the given indices, whose first batch_dims axes are shared."""
+    def gather_nd(
+        self,
+        params: Operand,
+        indices: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The entries that each vector along the last axis of `indices` addresses."""
     def gelu(
         self,
         input: Operand,
@@ -266,6 +363,20 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """Divides each run along the last axis by its Euclidean length."""
+    def l2_pool_2d(
+        self,
+        input: Operand,
+        *,
+        padding: Literal["same", "valid"] = "valid",
+        stride_w: int = 1,
+        stride_h: int = 1,
+        filter_width: int,
+        filter_height: int,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The root mean square of each window's positions inside the image."""
     def leaky_relu(
         self,
         input: Operand,
@@ -355,6 +466,19 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """One time step of an LSTM. It updates the two states, which are variables."""
+    def matrix_diag(
+        self, diagonal: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """Square matrices of zeros with the input's last axis on their diagonals."""
+    def matrix_set_diag(
+        self,
+        input: Operand,
+        diagonal: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The input's matrices with other diagonals."""
     def max_pool_2d(
         self,
         input: Operand,
@@ -441,6 +565,18 @@ class OperatorMethods:
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """a != b."""
+    def one_hot(
+        self,
+        indices: Operand,
+        depth: Operand,
+        on_value: Operand,
+        off_value: Operand,
+        *,
+        axis: int = -1,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """A new axis of size `depth` that holds on_value at each index, and off_value elsewhere."""
     def pack(
         self,
         inputs: Sequence[Operand],
@@ -485,6 +621,20 @@ class OperatorMethods:
         """x where it is not negative, and alpha * x elsewhere."""
     def quantize(self, input: Operand, type: TypeLike, *, name: str | None = None) -> Value:
         """Quantizes float32, or requantizes from one quantized type to another."""
+    def range(
+        self,
+        start: Operand,
+        limit: Operand,
+        delta: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """start, start + delta, ... up to but without `limit`. Floats add up step by step."""
+    def rank(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The number of the input's axes."""
     def read_variable(self, handle: Operand, type: TypeLike, *, name: str | None = None) -> Value:
         """Gives the values that were last assigned to a variable, in the shape that they had."""
     def reduce_all(
@@ -563,6 +713,28 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """The same values in another shape, where one size may be -1 for "the rest"."""
+    def resize_bilinear(
+        self,
+        input: Operand,
+        size: Operand,
+        *,
+        align_corners: bool = False,
+        half_pixel_centers: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Resizes to size = [height, width] by interpolating between four pixels."""
+    def resize_nearest_neighbor(
+        self,
+        input: Operand,
+        size: Operand,
+        *,
+        align_corners: bool = False,
+        half_pixel_centers: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Resizes to size = [height, width] by repeating or dropping pixels."""
     def reverse_sequence(
         self,
         input: Operand,
@@ -632,6 +804,25 @@ class OperatorMethods:
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """1 / sqrt(x)."""
+    def scatter_nd(
+        self,
+        indices: Operand,
+        updates: Operand,
+        shape: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Zeros of the given shape, with each update added where its vector of indices points."""
+    def segment_sum(
+        self,
+        data: Operand,
+        segment_ids: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The sums of the rows that share a segment id. The ids must be sorted."""
     def select(
         self,
         condition: Operand,
@@ -653,6 +844,15 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """x where the condition is true and y elsewhere. All three broadcast."""
+    def shape(
+        self,
+        input: Operand,
+        *,
+        out_type: DTypeLike = "int32",
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The sizes of the input's axes."""
     def sign(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
@@ -680,6 +880,37 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """exp(beta * x), normalized to a sum of 1 along the last axis."""
+    def space_to_batch_nd(
+        self,
+        input: Operand,
+        block_shape: Operand,
+        paddings: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Pads the spatial axes, and makes a batch of each position within a block."""
+    def space_to_depth(
+        self,
+        input: Operand,
+        *,
+        block_size: int,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Turns each square block of an NHWC image into the channels of one pixel."""
+    def sparse_to_dense(
+        self,
+        indices: Operand,
+        output_shape: Operand,
+        values: Operand,
+        default_value: Operand,
+        *,
+        validate_indices: bool = False,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """A tensor of the default value, but for `values` at the given indices, in any order."""
     def split(
         self,
         axis: Operand,
@@ -898,6 +1129,16 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """A fully connected recurrent layer over a sequence. It updates the state, a variable."""
+    def unique(
+        self,
+        input: Operand,
+        *,
+        idx_out_type: DTypeLike = "int32",
+        type: TypeLike | Sequence[TypeLike] | None = None,
+        name: str | None = None,
+    ) -> list[Value]:
+        """The distinct values of a vector in order of appearance, and each element's place
+        there."""
     def unpack(
         self,
         input: Operand,
@@ -908,6 +1149,46 @@ class OperatorMethods:
         name: str | None = None,
     ) -> list[Value]:
         """Each of the `num` entries of an axis as a tensor of its own."""
+    def unsorted_segment_max(
+        self,
+        data: Operand,
+        segment_ids: Operand,
+        num_segments: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The maxima of the entries that share a segment id. Negative ids are left out."""
+    def unsorted_segment_min(
+        self,
+        data: Operand,
+        segment_ids: Operand,
+        num_segments: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The minima of the entries that share a segment id. Negative ids are left out."""
+    def unsorted_segment_prod(
+        self,
+        data: Operand,
+        segment_ids: Operand,
+        num_segments: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The products of the entries that share a segment id. Negative ids are left out."""
+    def unsorted_segment_sum(
+        self,
+        data: Operand,
+        segment_ids: Operand,
+        num_segments: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The sums of the entries that share a segment id. Negative ids are left out."""
     def var_handle(
         self,
         *,
@@ -917,3 +1198,11 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """Gives the handle of a variable. Equal names mean the same variable, in any subgraph."""
+    def where(
+        self, condition: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The coordinates of the values that are not zero, one row for each."""
+    def zeros_like(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """Real zeros in the input's shape."""
