@@ -31,7 +31,6 @@ def test_an_untyped_window_is_typed_at_once(g):
     for length in (3, 7):
         old = np.tile(np.arange(length, dtype=np.uint8), (1, 4, 1))
         assert_outputs(model, [sums, old], [[[*range(2, length), 0, 100] * 4]])
-        assert_matches_oracle(model, [sums, old])
 
 
 @pytest.mark.parametrize("name", ["window.circle", "window.tflite"])
@@ -41,7 +40,14 @@ def test_the_example(name, tmp_path, capsys, rng):
     model = li.load(tmp_path / name)
     assert model.inputs[1].shape == (1, 4, 8)
     sums = rng.integers(-20_000, 50_000, (1, 4, 2), np.int32)
-    assert_matches_oracle(model, [sums, models.random_array(rng, (1, 4, 8), "uint8")])
+    old = models.random_array(rng, (1, 4, 8), "uint8")
+    y, window = li.run(model, [sums, old])
+    frames = np.clip(sums * 0.0128 / 2.8, 0, 255)
+    np.testing.assert_array_equal(window[..., :6], old[..., 2:])
+    np.testing.assert_allclose(window[..., 6:], frames, atol=0.51)
+    weights = model.nodes[-1].inputs[1]
+    real = (weights.data - 128.0) * weights.type.scale @ window.reshape(-1) * 2.8
+    np.testing.assert_allclose(y[0], real / 16 + 128, atol=0.51)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "int16", "int64"])

@@ -124,3 +124,11 @@ def test_dynamic_axes_store_the_smallest_sizes_that_fit(g):
         ((1, 9), (-1, 9)),
     ]
     assert_outputs(model, np.ones((2, 1, 9, 1)), [-np.ones((2, 9), np.float32)])
+
+
+def test_an_integer_does_not_decide_the_type_of_its_neighbour(g):
+    x = g.input("x", (2,))
+    y = g.add(x, 1)
+    assert (x.type, known(y)) == (None, ((2,), None))
+    g.declare(x, type="float32")
+    assert_outputs(g.build(y), np.array([0.5, 2]), [[1.5, 3]])

@@ -57,7 +57,7 @@ ON_BUILT_MODELS = [
     ("two_signatures", "call_signatures"),
     ("shaped_by_values", "stream"),
 ]
-DESCRIBED = ["hello_world_int8", "mlperf_kws_int8", "wake_vad_int8", "face_full_sparse_fp16"]
+DESCRIBED = ["hello_world_int8", "mlperf_kws_int8", "wake_vad_int8", "mnist_lstm_float"]
 RUN = ["hello_world_int8", "mnist_lstm_int8", "wake_vad_int8", "split_concat_uint8"]
 ON_THE_CORPUS = [
     *((model, "describe") for model in DESCRIBED),
@@ -98,6 +98,8 @@ def real_logs(tmp_path_factory):
             # LiteRT's FULLY_CONNECTED rounds differently, so only its descriptions are the same.
             ("ai_edge_litert", ON_BUILT_MODELS),
             ("ai_edge_litert", ON_THE_CORPUS[: len(DESCRIBED)]),
+            # tflite-runtime crashes as it describes this model's sparse tensors.
+            ("ai_edge_litert", [("face_full_sparse_fp16", "describe")]),
         ]
         for case in cases
     ],

@@ -118,7 +118,8 @@ class _Assembler:
         shape = tuple(1 if size is None else size for size in sizes)
         pattern = (None,) * len(shape) if spec.known_shape is None else spec.shape
         signature = tuple(-1 if n is None else n for n in pattern) if None in pattern else None
-        return Tensor(name, shape, spec.type, value._data, signature, value._is_variable)
+        data = spec.value if value._choices else value._data
+        return Tensor(name, shape, spec.type, data, signature, value._is_variable)
 
     def _intermediates(self, call: Call) -> tuple[Tensor, ...]:
         return tuple(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,13 +22,14 @@ NOTHING = Spec(None, None)
 class Value:
     """A tensor of a graph that is being built. What is not known about it yet reads as None."""
 
-    __slots__ = ("_data", "_facts", "_is_used", "_is_variable", "_name", "_scope")
+    __slots__ = ("_choices", "_data", "_facts", "_is_used", "_is_variable", "_name", "_scope")
 
     def __init__(self, facts: Facts, scope: Scope | None, name: str) -> None:
         self._facts = facts
         self._scope = scope  # None for a constant, which every graph may use.
         self._name = name
         self._data: Array | None = None
+        self._choices: Sequence[TypeInfo] = ()  # The types open to numbers given as an operand.
         self._is_variable = False
         self._is_used = False
 

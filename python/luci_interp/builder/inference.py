@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from luci_interp.builder.draft import NOTHING, Call, Facts, Scope, Value
+from luci_interp.builder.open_types import type_literals
 from luci_interp.errors import LuciError, ModelError, QuantizationError, located
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.operator import Operator
@@ -50,6 +51,7 @@ def _dense(spec: Spec) -> Spec:
 
 def _configure(call: Call, facts: Facts) -> list[Spec]:
     operator = call.operator
+    type_literals(operator, call.inputs, facts)
     inputs = Operands(operands(call.inputs, facts), call.intermediates)
     declared = [facts.declared.get(value, NOTHING) for value in call.outputs]
     types = [spec.known_type if spec else None for spec in inputs.items]
@@ -64,11 +66,15 @@ def _require_scales(
     """Refuse to store a result that is computed from quantized values without a scale."""
     for index, spec in enumerate(declared):
         default = None if spec.known_type else operator.default_type(inputs, index)
-        is_bare = default and default.dtype.is_integer and not default.is_quantized
-        if is_bare and not operator.types.accepts(inputs, [*[None] * index, default]):
+        if default is None or default.is_quantized or not default.dtype.is_integer:
+            continue
+        # A wide integer may be an index or a size.
+        if default.dtype.bits < 32 or not operator.types.accepts(
+            inputs, [*[None] * index, default]
+        ):
             raise QuantizationError(
                 "the scale of its result does not follow from its inputs; give "
-                f"type=TypeInfo({default and default.dtype.value!r}, scale, zero_point)"
+                f"type=TypeInfo({default.dtype.value!r}, scale, zero_point)"
             )
 
 
@@ -144,19 +150,3 @@ def unify(a: Spec, b: Spec, name: str) -> Spec:
     if type and shape is not None:
         type._check_shape(shape)
     return Spec(shape, type, a.known_value)
-
-
-def forced_type(
-    operator: Operator, inputs: Sequence[TypeInfo | None], position: int
-) -> TypeInfo | None:
-    """The only type that input `position` can have beside the others, if there is but one."""
-    possible = [
-        type
-        for type in _SAMPLE_TYPES
-        if operator.types.accepts([*inputs[:position], type, *inputs[position + 1 :]], [])
-    ]
-    return possible[0] if len(possible) == 1 and not possible[0].is_quantized else None
-
-
-# A narrow integer type stands for all its scales, so it is never the only one.
-_SAMPLE_TYPES = [TypeInfo(d, 1.0 if d.is_integer and d.bits < 32 else None) for d in DType]

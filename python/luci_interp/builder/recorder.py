@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from luci_interp.builder import arguments
 from luci_interp.builder.composites import FifoBuffer
 from luci_interp.builder.draft import NOTHING, Call, Facts, Scope, Value
 from luci_interp.builder.inference import (
-    forced_type,
     infer,
     is_same,
     operands,
     unify,
 )
+from luci_interp.builder.open_types import forced_type, type_literals
 from luci_interp.errors import InputError, LuciError, ModelError, located
 from luci_interp.ir.graph import Tensor
 from luci_interp.ir.operator import Operator
@@ -200,26 +202,27 @@ class Recorder:
         self, operator: Operator, given: Sequence[Operand | None]
     ) -> tuple[Value | None, ...]:
         """Plain numbers and untyped inputs take the types that the operator leaves for them."""
-        inputs = [self.own(item) if isinstance(item, Value) else None for item in given]
-        types = [None if value is None else value.type for value in inputs]
-        literals = {
-            position: arguments.candidate_types(item)
-            for position, item in enumerate(given)
-            if item is not None and not isinstance(item, Value)
-        }
-        # Floats choose first, so that the 1 in select(c, 1, 0.5) becomes one too.
-        for position in sorted(literals, key=lambda at: literals[at][0].dtype.is_integer):
-            for type in [*literals[position], literals[position][0]]:
-                types[position] = type
-                if operator.types.accepts(types, []):
-                    break
-            item: Any = given[position]
-            inputs[position] = self.constant(item, types[position])
+        inputs = tuple(
+            item
+            if item is None
+            else self.own(item)
+            if isinstance(item, Value)
+            else self._literal(item)
+            for item in given
+        )
+        type_literals(operator, inputs, self.facts)
         for position, value in enumerate(inputs):
             if value is not None and value.type is None and value in self.inputs:
-                types[position] = forced_type(operator, types, position)
-                self.declare(value, Spec(None, types[position]))
-        return tuple(inputs)
+                types = [None if other is None else other.type for other in inputs]
+                self.declare(value, Spec(None, forced_type(operator, types, position)))
+        return inputs
+
+    def _literal(self, values: ArrayLike) -> Value:
+        value = self.new_value(None, None, "constant", NOTHING)
+        value._data = np.array(arguments.as_array(values))
+        value._choices = arguments.candidate_types(values)
+        self.facts[value] = Spec(value._data.shape, None, value._data)
+        return value
 
 
 def _require_dense(value: Value, spec: Spec) -> None:

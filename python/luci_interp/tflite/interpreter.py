@@ -157,7 +157,8 @@ class Interpreter:
         ]
 
     def _subgraph(self, index: int) -> Subgraph:
-        if not 0 <= index < (count := len(self._subgraphs)):
+        count = len(self._subgraphs)
+        if not 0 <= index < count:
             raise InputError(f"subgraph index {index} is out of range; there are {count}")
         return self._subgraphs[index]
 
