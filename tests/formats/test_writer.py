@@ -6,6 +6,7 @@ import signal
 
 import numpy as np
 import pytest
+from circle_schema.v0_10 import circle
 
 import luci_interp as li
 from luci_interp.formats import writer
@@ -123,6 +124,14 @@ def test_tflite_refuses_all_that_only_circle_has():
     with pytest.raises(li.ModelError, match=message):
         model.to_bytes("tflite")
     assert li.load(model.to_bytes("circle")).nodes[0].op == "RMS_NORM"
+
+
+def test_an_enum_that_is_four_bytes_wide():
+    g = li.GraphBuilder()
+    x = g.input("x", (1, 1, 1, 2), "float32")
+    data = g.build(g.rope(x, x, x, mode="gpt_j")).to_bytes()
+    saved = circle.Model.ModelT.InitFromPackedBuf(data, 0)
+    assert saved.subgraphs[0].operators[0].builtinOptions.mode == 1
 
 
 def test_a_size_past_int32_is_refused():

@@ -114,7 +114,7 @@ class Interpreter:
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
         """A copy of the tensor's values."""
         subgraph = self._subgraph(subgraph_index)
-        return subgraph.array(subgraph.tensor_at(tensor_index)).copy()
+        return subgraph.get(subgraph.tensor_at(tensor_index))
 
     def tensor(self, tensor_index: int) -> Callable[[], Array]:
         """A function that gives the tensor's memory, to read or write without a copy."""
@@ -130,12 +130,12 @@ class Interpreter:
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {
             key: {"inputs": sorted(dict(found.inputs)), "outputs": sorted(dict(found.outputs))}
-            for key, found in sorted(self._signatures.items())
+            for key, found in self._signatures.items()
         }
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
         """The key can be left out if the model has just one signature."""
-        keys = sorted(self._signatures)
+        keys = list(self._signatures)
         if signature_key is None and len(keys) == 1:
             signature_key = keys[0]
         if signature_key not in self._signatures:
@@ -182,7 +182,7 @@ class SignatureRunner:
         for name, value in kwargs.items():
             subgraph.set(self._inputs[name], value)
         subgraph.invoke()
-        return {name: subgraph.array(tensor).copy() for name, tensor in self._outputs.items()}
+        return {name: subgraph.get(tensor) for name, tensor in self._outputs.items()}
 
     def get_input_details(self) -> dict[str, Details]:
         return {name: self._subgraph.details(tensor) for name, tensor in self._inputs.items()}

@@ -117,6 +117,11 @@ class Subgraph:
         self._lent.add(tensor)
         return array.view()
 
+    def get(self, tensor: Tensor) -> Array:
+        """A copy. As in TFLite, that of a tensor without axes is a NumPy scalar."""
+        copy: Array = self.array(tensor).copy()[()]
+        return copy
+
     def set(self, tensor: Tensor, value: ArrayLike) -> None:
         array, dtype = np.asarray(value), tensor.type.dtype.numpy
         if tensor.data is not None:
