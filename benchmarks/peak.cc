@@ -1,0 +1,30 @@
+// Loops of 8-bit multiplies on registers alone, as each x86 path does them. Each returns its
+// multiply-accumulates.
+#include <cstdint>
+
+namespace {
+constexpr int64_t kRounds = 20000, kSums = 12;
+}
+
+#define EACH_SUM(body) ".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n" body "\n.endr"
+#define VECTOR_REGISTERS                                                                   \
+  "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", \
+      "xmm11", "xmm12"
+
+extern "C" int64_t avx512vnni() {
+  for (int64_t i = 0; i < kRounds; ++i) {
+    asm volatile(EACH_SUM("vpdpbusd %%zmm14, %%zmm15, %%zmm\\i")::: VECTOR_REGISTERS);
+  }
+  asm volatile("vzeroupper");
+  return kRounds * kSums * 64;
+}
+
+extern "C" int64_t avx2() {
+  for (int64_t i = 0; i < kRounds; ++i) {
+    asm volatile(
+        EACH_SUM("vpmaddwd %%ymm14, %%ymm15, %%ymm12\nvpaddd %%ymm12, %%ymm\\i, %%ymm\\i")::
+            : VECTOR_REGISTERS);
+  }
+  asm volatile("vzeroupper");
+  return kRounds * kSums * 16;
+}
