@@ -80,3 +80,16 @@ def test_time_to_first_result(installed, tmp_path):
     for name, time in seconds.items():
         print(f"{name:12} {1e3 * time:6.1f} ms {time / seconds['LiteRT']:5.2f}x")
     assert seconds["luci_interp"] <= 1.75 * seconds["LiteRT"]
+
+
+def test_peak_memory(installed, tmp_path):
+    case = corpus.Case("mobilenet_v2_int8")
+    image = tmp_path / "image.npy"
+    np.save(image, case.inputs[0][0])
+    report = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    variables = os.environ | {"PYTHONPATH": str(installed)}
+    print("\nThe peak resident memory of that process:")
+    for name, code in PROCESSES.items():
+        command = [sys.executable, "-c", code + report, case.model_path, image]
+        kibibytes = int(subprocess.check_output(command, cwd=tmp_path, env=variables))
+        print(f"{name:12} {kibibytes * 1024 / MEGABYTE:6.1f} MB")
