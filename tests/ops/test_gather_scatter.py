@@ -75,11 +75,12 @@ def test_sparse_to_dense_matches_the_oracle(rng, dtype):
         ([[2]], [4], one),
         ([3, 0, 1], [5], values),
         ([[0, 1], [2, 2], [1, 0]], [3, 4], values),
-        ([[0, 1], [2, 2]], [3, 4], one),
     ):
         Call("SPARSE_TO_DENSE", Fed(indices), shape, given, default, out=one.type).matches_oracle()
     call = Call("SPARSE_TO_DENSE", Fed(1), [2], one, default, out=one.type)
     call.gives(np.stack([default.array, one.array]))
+    call = Call("SPARSE_TO_DENSE", Fed([2, 0]), [3], one, default, out=one.type)
+    call.gives(np.stack([one.array, default.array, one.array]))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int32", "int64", "bool"])
