@@ -63,23 +63,20 @@ def _cards(report: Comparison) -> Iterator[str]:
             f"<div><small>{title}</small><b>{escape(value)}</b><small>{_name(name)}</small></div>"
         )
 
-    def level(value: float) -> str:
-        return decibels(value) + " dB" * (value != float("inf"))
-
     if report.outputs:
         output = min(report.outputs, key=lambda output: output.sqnr_db)
-        yield card("Lowest output SQNR", level(output.sqnr_db), output.name)
+        yield card("Lowest output SQNR", _level(output.sqnr_db), output.name)
         yield card("Top-1 match", percent(output.top1_match), output.name)
     if report.layers:
         yield card(
-            "Worst layer on its own", level(report.layers[0].own_sqnr_db), report.layers[0].name
+            "Worst layer on its own", _level(report.layers[0].own_sqnr_db), report.layers[0].name
         )
         most = max(report.layers, key=lambda layer: layer.clipped)
         yield card("Most clipped", percent(most.clipped), most.name if most.clipped else "")
 
 
 def _figure(layer: LayerError) -> str:
-    facts = f"depth {layer.depth}, own {decibels(layer.own_sqnr_db)}"
+    facts = f"depth {layer.depth}, {_level(layer.own_sqnr_db)}"
     facts += f", {percent(layer.clipped)} clipped" * bool(layer.clipped)
     caption = f"<b>{_name(layer.name)}</b><small>{escape(facts)}</small>"
     return f"<figure><figcaption>{caption}</figcaption>{distribution(layer)}</figure>"
@@ -97,6 +94,10 @@ def _layer_cells(layer: LayerError) -> tuple[str, ...]:
         span(layer.observed),
     )
     return _name(layer.name, 24), *map(escape, cells)
+
+
+def _level(sqnr_db: float) -> str:
+    return decibels(sqnr_db) + " dB" * (sqnr_db != float("inf"))
 
 
 def _name(name: str, width: int = 30) -> str:

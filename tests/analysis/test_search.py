@@ -1,0 +1,105 @@
+import json
+
+import numpy as np
+import pytest
+
+import luci_interp as li
+from luci_interp.analysis.selection import Error, select
+from luci_interp.quantizer.config import read_config
+
+REAL_IO = {"input_types": "float32", "output_types": "float32"}
+
+
+@pytest.fixture(scope="module")
+def samples():
+    return np.random.default_rng(1).uniform(-1, 1, (40, 16)).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def model():
+    """One channel of "wide" is huge and unused, so 8 bits leave few steps for the others."""
+    rng, g = np.random.default_rng(2), li.GraphBuilder()
+    x = g.input("x", (1, 16), "float32")
+    for name in ("a", "b", "wide", "reader", "e", "f"):
+        weights = np.linalg.qr(rng.standard_normal((16, 16)))[0]
+        weights[0] *= 50 if name == "wide" else 1
+        weights[:, 0] *= name != "reader"
+        x = g.fully_connected(x, weights, np.zeros(16), name=name)
+        if name == "wide":
+            x = g.mul(x, 0.5, name="scaled")
+    return g.build([x])
+
+
+def mae(model, small, samples):
+    return li.compare(model, small, samples, layers=False).outputs[0].mae
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_raises_only_the_layers_that_hurt(model, samples, dtype, tmp_path):
+    before = model.to_bytes()
+    found = li.search_mixed_precision(model, iter(samples), dtype=dtype, **REAL_IO)
+    # "scaled" is folded into "wide", and the config speaks of the model as it was given.
+    assert [layer.name for layer in found.layers_info] == ["wide", "scaled", "reader"]
+    assert model.to_bytes() == before
+
+    low, mixed, high = found.variants
+    assert [variant.int16_layers for variant in found.variants] == [0, 2, 6]
+    assert low.mae == pytest.approx(
+        mae(model, li.quantize_model(model, samples, dtype=dtype, **REAL_IO), samples)
+    )
+    assert found.max_error == pytest.approx((low.mae + high.mae) / 2)
+    output = li.compare(model, found.model, samples).outputs[0]
+    assert mixed[2:5] == pytest.approx((output.mae, output.sqnr_db, output.top1_match))
+    assert high.mae < mixed.mae <= found.max_error
+    assert "2 layers raised" in str(found)
+    assert json.loads(found.to_json())["variants"][1] == mixed._asdict()
+
+    found.save_config(tmp_path / "config.json")
+    assert json.loads((tmp_path / "config.json").read_text())["layers"][0] == {
+        "name": "wide",
+        "dtype": "int16",
+        "granularity": "channel",
+    }
+    again = li.quantize_model(model, samples, **read_config(tmp_path / "config.json"), **REAL_IO)
+    assert again.to_bytes() == found.model.to_bytes()
+
+
+def test_meets_a_stated_error_or_says_that_it_cannot(model, samples):
+    ranged = li.calibrate(model, samples)
+    assert li.search_mixed_precision(ranged, samples, max_error=10).layers_info == ()
+    assert li.search_mixed_precision(ranged, samples, error_ratio=1).layers_info == ()
+    tight = li.search_mixed_precision(ranged, samples, error_ratio=0)
+    assert tight.variants[1].mae <= tight.variants[2].mae
+    assert (
+        mae(model, li.search_mixed_precision(ranged, samples, max_error=0.02).model, samples)
+        <= 0.02
+    )
+    with pytest.raises(li.QuantizationError, match="out of reach"):
+        li.search_mixed_precision(ranged, samples, max_error=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_error": 1, "error_ratio": 1}, "not both"),
+        ({"max_error": float("nan")}, "finite"),
+        ({"error_ratio": 2}, "from 0 to 1"),
+        ({"dtype": "int16"}, "int8 or uint8"),
+    ],
+)
+def test_refusals(model, samples, options, message):
+    with pytest.raises(li.LuciError, match=message):
+        li.search_mixed_precision(model, samples, **options)
+
+
+def test_selection_prefers_cheap_layers_and_keeps_none_to_spare():
+    harm = {"a": 1, "costly": 5, "c": 3, "d": 0, "e": 3}
+    costs = {"a": 1, "costly": 100, "c": 2, "d": 1, "e": 2}
+
+    def error(raised):
+        left = sum(value for name, value in harm.items() if name not in raised)
+        return Error(left, left)
+
+    assert select(costs, error, 7) == {"c", "e"}
+    assert select(costs, error, 4) == {"costly", "c"}
+    assert select(costs, error, 0) == {"a", "costly", "c", "e"}
