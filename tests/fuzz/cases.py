@@ -19,7 +19,8 @@ LIMITS = li.Limits(tensor_bytes=1 << 20, memory_bytes=1 << 25, iterations=50)
 def grouped(seeds):
     """By first operator, so that one with few dtypes gets as many cases as any other."""
     groups = defaultdict(list)
-    for module, inputs in seeds:
+    for data, inputs in seeds:
+        module = li.load(data)._module
         groups[next(node.op for g in module.graphs for node in g.nodes)].append((module, inputs))
     return list(groups.values())
 

@@ -3,6 +3,8 @@
 So the seeds cover each operator, option and dtype that has a test, with inputs that fit.
 """
 
+import contextlib
+import itertools
 import pickle
 import random
 from collections import Counter, defaultdict
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import luci_interp as li
 from luci_interp.runtime.executor import Executor
 
 _MOST_BYTES, _MOST_NODES, _SEEDS_OF_A_KIND = 100_000, 25, 6
@@ -50,7 +53,10 @@ def _harvest(request):
         patch.setattr(Executor, "run", run)
         patch.setattr("luci_interp.Interpreter.run", _without_shortcut)
         yield
-    kept = [seed for group in seeds.values() for seed in group]
+    kept = []
+    for module, arrays in itertools.chain(*seeds.values()):
+        with contextlib.suppress(li.LuciError):  # No file can hold this model.
+            kept.append((li.Model(module).to_bytes(), arrays))
     request.config.getoption("seeds").write_bytes(pickle.dumps(kept))
 
 
