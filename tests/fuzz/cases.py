@@ -34,7 +34,8 @@ class Case:
         self._values |= {t.name: x for t, x in zip(module.graphs[0].inputs, inputs, strict=True)}
         self.data = None
         while self.data is None:
-            with contextlib.suppress(li.LuciError):  # No file can hold this mutant.
+            # The writer takes only graphs that are well formed. `damage` makes the others.
+            with contextlib.suppress(li.LuciError, IndexError):
                 self.data = self._mutant(module)
 
     def _mutant(self, module):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.graph import Node, Tensor
+from luci_interp.ops.control_flow import If, While
 from luci_interp.runtime.lowering import Context, Lowering, Shapes
 from luci_interp.runtime.schedule import Schedule
 
@@ -29,7 +30,8 @@ class Segment:
     """The Program for as many nodes as can be lowered, given the shapes of what exists so far.
 
     A node that needs computed values gets a segment to itself, so that the later ones depend on
-    shapes only. With `stepwise`, a segment holds at most one node and gives all its results.
+    shapes only. With `stepwise`, a segment holds at most one node and gives all its results,
+    and the driver runs every subgraph.
     """
 
     def __init__(
@@ -86,7 +88,8 @@ class Segment:
             node = schedule.nodes[position]
             if undecided := lowering.undecided(node):
                 return undecided
-            if not lowering.add(node):
+            is_opened = stepwise and isinstance(node.operator, If | While)
+            if is_opened or not lowering.add(node):
                 self.handed_over = node
                 return tuple(filter(None, node.inputs))
             self.nodes.append(node)
