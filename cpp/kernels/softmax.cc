@@ -70,21 +70,10 @@ struct Exponentials {
     for (int distance = 0; distance < 256 && distance <= radius; ++distance) {
       exponents[distance] = rescale(-distance, step);
       powers[distance] = FixedPointMath<int32_t>::exp(exponents[distance], 5);
-      terms[distance] = rounding_shift(powers[distance], 12);
     }
   }
 
-  // In Q12. The reference's 32 bits would wrap past 4,095 equal values.
-  template <class T>
-  uint64_t sum(const T* x, int64_t depth, int64_t most) const {
-    uint64_t total = 0;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < depth; ++i) total += terms[most - x[i]];
-    return total;
-  }
-
-  std::array<int32_t, 256> exponents;           // Q5.
-  std::array<uint32_t, 256> powers{}, terms{};  // Q0 and Q12.
+  std::array<int32_t, 256> exponents, powers{};  // Q5 and Q0.
 };
 
 template <class T>
@@ -96,7 +85,9 @@ class ByteLogSoftmax final : public Step {
     const int64_t depth = rows_.depth();
     rows_.for_each<T, T>(context, [&](const T* x, T* y, int) {
       const int64_t most = largest(x, depth);
-      const int64_t logarithm = fixed_logarithm(tables_.sum(x, depth, most));
+      uint64_t sum = 0;  // In Q12. The reference's 32 bits would wrap past 4,095 equal values.
+      for (int64_t i = 0; i < depth; ++i) sum += rounding_shift(tables_.powers[most - x[i]], 12);
+      const int64_t logarithm = fixed_logarithm(sum);
       for (int64_t i = 0; i < depth; ++i) {
         const int64_t steps = rounding_shift(tables_.exponents[most - x[i]] - logarithm, 22);
         y[i] = saturate<T>(steps + std::numeric_limits<T>::max());
@@ -112,24 +103,24 @@ class ByteLogSoftmax final : public Step {
 template <class In, class Out>
 class ByteSoftmax final : public Step {
  public:
-  explicit ByteSoftmax(StepSpec& spec) : rows_(spec, 1), tables_(spec.real("step")) {
+  explicit ByteSoftmax(StepSpec& spec)
+      : rows_(spec, 0.8),
+        tables_(spec.real("step")),
+        kernels_(kernels_for<SoftmaxKernels>(spec.isa())) {
+    spec.reserve_scratch(scratch_bytes(rows_.block_size() / rows_.depth()));
     if (rows_.depth() != 2) return;
-    for (int distance = 0; distance < 256; ++distance) {
-      const uint8_t rising[] = {0, static_cast<uint8_t>(distance)};
-      normalize(rising, pairs_[distance].data(), 2);
-    }
+    std::array<In, 512> rising;
+    for (int i = 0; i < 512; ++i) rising[i] = std::numeric_limits<In>::min() + i % 2 * (i / 2);
+    std::vector<uint64_t> scratch(ceil_div(scratch_bytes(256), 8));
+    normalize(rising.data(), pairs_.data(), 256, scratch.data());
   }
 
   void run(const Context& context) const override {
-    if (rows_.depth() != 2) {
-      rows_.for_each<In, Out>(context,
-                              [&](const In* x, Out* y, int) { normalize(x, y, rows_.depth()); });
-      return;
-    }
-    rows_.for_blocks<In, Out>(context, [&](const In* x, Out* y, int64_t rows, int) {
+    rows_.for_blocks<In, Out>(context, [&](const In* x, Out* y, int64_t rows, int worker) {
+      if (rows_.depth() != 2) return normalize(x, y, rows, context.scratch<uint64_t>(worker));
       for (; rows > 0; --rows, x += 2, y += 2) {
         const bool falls = x[0] > x[1];
-        const auto pair = pairs_[std::abs(x[0] - x[1])];
+        const Out* pair = &pairs_[2 * std::abs(x[0] - x[1])];
         y[falls] = pair[0];
         y[!falls] = pair[1];
       }
@@ -137,31 +128,36 @@ class ByteSoftmax final : public Step {
   }
 
  private:
-  using Math = FixedPointMath<int32_t>;
+  int64_t scratch_bytes(int64_t rows) const {
+    return checked_mul(8, 2 * rows + rows * rows_.depth() + kSoftmaxSlack);
+  }
 
-  template <class T>
-  void normalize(const T* x, Out* y, int64_t depth) const {
-    const int64_t most = largest(x, depth);
-    const uint64_t sum = tables_.sum(x, depth, most);
-    const int bits = std::bit_width(sum);
-    const uint64_t reciprocal = Math::reciprocal((sum << (64 - bits) >> 32) & INT32_MAX);
-
-    // D(H(reciprocal, power), shift) in one step, as both are positive. From 32 on it gives zero.
-    const int shift = 31 + std::min<int>(bits + 11 - 8 * sizeof(Out), 32);
-    const uint64_t half = (uint64_t{1} << (shift - 1)) + (1 << 30);
-    constexpr uint64_t kHighest = (1 << 8 * sizeof(Out)) - 1;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < depth; ++i) {
-      const int steps =
-          std::min((reciprocal * tables_.powers[most - x[i]] + half) >> shift, kHighest);
-      y[i] = steps + std::numeric_limits<Out>::min();
+  void normalize(const In* x, Out* __restrict y, int64_t rows, uint64_t* sums) const {
+    const int64_t depth = rows_.depth(), size = rows * depth;
+    auto* factors = reinterpret_cast<RowFactor*>(sums + rows);
+    int32_t *powers = reinterpret_cast<int32_t*>(factors + rows),
+            *steps = powers + size + kSoftmaxSlack;
+    kernels_.look_up(reinterpret_cast<const uint8_t*>(x), rows, depth,
+                     -std::numeric_limits<In>::min(), tables_.powers.data(), powers, sums);
+    // The reference's 32-bit sum would wrap past 4,095 equal values, and its shift past 511.
+    for (int64_t row = 0; row < rows; ++row) {
+      const int bits = std::bit_width(sums[row]), shift = bits + 11 - 8 * sizeof(Out);
+      const int32_t fraction = (sums[row] << (64 - bits) >> 32) & INT32_MAX;
+      factors[row] = {shift < 32 ? FixedPointMath<int32_t>::reciprocal(fraction) : 0,
+                      std::min(shift, 31)};
+    }
+    kernels_.scale(powers, rows, depth, factors, steps);
+    for (int64_t i = 0; i < size; ++i) {
+      // Only a probability of 1 needs the bit above the result's.
+      y[i] = steps[i] - (steps[i] >> 8 * sizeof(Out)) + std::numeric_limits<Out>::min();
     }
   }
 
   Rows rows_;
   Exponentials tables_;
+  const SoftmaxKernels& kernels_;
   // A whole row of two, by the distance between its values.
-  std::array<std::array<Out, 2>, 256> pairs_{};
+  std::array<Out, 512> pairs_{};
 };
 
 // A function on [first, last] with values from 0 to 1, in 512 linear pieces from int16 to Q0.

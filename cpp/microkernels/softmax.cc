@@ -58,7 +58,39 @@ void log_softmax(const float* x, float* y, int64_t rows, int64_t depth, float* s
   }
 }
 
-constexpr SoftmaxKernels kTable{softmax, log_softmax};
+void look_up(const uint8_t* __restrict x, int64_t rows, int64_t depth, int flip,
+             const int32_t* __restrict table, int32_t* __restrict powers, uint64_t* sums) {
+  for (; rows > 0; --rows, x += depth, powers += depth) {
+    uint8_t most = 0;
+    for (int64_t i = 0; i < depth; ++i) most = simd::max<uint8_t>(most, x[i] ^ flip);
+    const int32_t* const at_most = table + most;
+    uint64_t sum = 0;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < depth; ++i) {
+      uint32_t power = *(at_most - (x[i] ^ flip));
+      asm("" : "+r"(power));  // Emulated gathers are slower than this loop.
+      powers[i] = power;
+      sum += (power + 2048) >> 12;
+    }
+    *sums++ = sum;
+  }
+}
+
+void scale(const int32_t* powers, int64_t rows, int64_t depth, const RowFactor* factors,
+           int32_t* steps) {
+  static_assert(kLanes <= kSoftmaxSlack);
+  // A row's last vector spills into the next row, which is written later.
+  for (; rows > 0; --rows, ++factors, powers += depth, steps += depth) {
+    const I32 reciprocal = simd::splat(factors->reciprocal);
+    const int shift = factors->shift - 1;
+    for (int64_t i = 0; i < depth; i += kLanes) {
+      const I32 product = simd::high_product(simd::load<I32>(powers + i), reciprocal);
+      simd::store(steps + i, ((product >> shift) + 1) >> 1);
+    }
+  }
+}
+
+constexpr SoftmaxKernels kTable{softmax, log_softmax, look_up, scale};
 
 }  // namespace
 }  // namespace luci::LUCI_ISA

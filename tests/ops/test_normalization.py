@@ -106,13 +106,13 @@ def test_rms_norm(rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("mode", ["gpt_neox", "gpt_j"])
+@pytest.mark.parametrize("mode", [0, 1])
 @pytest.mark.parametrize("table", [(1, 1, 1, 22), (5, 22), (2, 1, 5, 22), (1, 3, 1, 22)])
 def test_rope(rng, dtype, mode, table):
     tensors, stored, (x, sin, cos) = zip(
         *(random_input(rng, shape, dtype) for shape in [(2, 3, 5, 22), table, table]), strict=True
     )
-    first, second = (np.s_[:11], np.s_[11:]) if mode == "gpt_neox" else (np.s_[::2], np.s_[1::2])
+    first, second = (np.s_[:11], np.s_[11:]) if mode == 0 else (np.s_[::2], np.s_[1::2])
     turned = np.empty_like(x)
     turned[..., first], turned[..., second] = -x[..., second], x[..., first]
     y = li.TypeInfo(dtype, 2.0 ** (6 - 8 * stored[0].itemsize)) if dtype != "float32" else dtype

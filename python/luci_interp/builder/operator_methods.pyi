@@ -790,12 +790,11 @@ class OperatorMethods:
         sin: Operand,
         cos: Operand,
         *,
-        mode: Literal["gpt_neox", "gpt_j"] = "gpt_neox",
+        mode: int = 0,
         type: TypeLike | None = None,
         name: str | None = None,
     ) -> Value:
-        """Rotates pairs along the last axis: of its two halves (gpt_neox), or of neighbours
-        (gpt_j)."""
+        """Rotates pairs along the last axis: of its halves (mode 0, GPT-NeoX) or neighbours (1)."""
     def round(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:

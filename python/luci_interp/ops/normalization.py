@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from luci_interp.errors import ModelError
+from luci_interp.errors import ModelError, UnsupportedError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import QUANTIZED, Types
@@ -126,13 +126,17 @@ class RmsNorm(RowOperator, name="RMS_NORM", code=-6, table=250):
 
 
 class Rope(RowOperator, name="ROPE", code=-7, table=249):
-    """Rotates pairs along the last axis: of its two halves (gpt_neox), or of neighbours (gpt_j)."""
+    """Rotates pairs along the last axis: of its halves (mode 0, GPT-NeoX) or neighbours (1)."""
 
-    mode: str = option(0, ("gpt_neox", "gpt_j"), default="gpt_neox")
+    mode: int = option(0, "int32", default=0)
 
     operands = "input, sin, cos"
     types = Types(f"T, {_DATA} -> T", T=_DATA)
     rule = Rule(tflite=())
+
+    def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        if self.mode not in (0, 1):
+            raise UnsupportedError(f"mode is {self.mode}, not 0 (GPT_NEOX) or 1 (GPT_J)")
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         shapes, shape = super().result_shapes(inputs), inputs[0].shape
@@ -154,7 +158,7 @@ class Rope(RowOperator, name="ROPE", code=-7, table=249):
             tables = [table.select(0, 0) for table in tables]
         operands = [as_rows(emit.dense(view)) for view in (x, *tables)]
         with float_result(emit, as_rows(outputs[0])) as y:
-            emit("rotate_pairs", operands, [y], interleaved=self.mode == "gpt_j")
+            emit("rotate_pairs", operands, [y], interleaved=self.mode)
 
 
 def _unit_type(dtype: DType) -> TypeInfo:
