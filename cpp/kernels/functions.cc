@@ -5,6 +5,7 @@
 // "binary": float32 or integers, with the same clamp. Integer results saturate; a zero divisor is
 // an
 //   error.
+// Both also take float64 for the one kind that TFLite has in it.
 // "compare": two operands of one dtype to bool.
 // "select": input 1 where the bool input 0 is true, and input 2 elsewhere. It has no `kind`.
 #include <bit>
@@ -35,7 +36,21 @@ std::unique_ptr<Step> make_float(StepSpec& spec, size_t inputs,
   return make_vectorized(spec, inputs, 0.12, known(find_named(list, kind)), p, kind);
 }
 
+std::unique_ptr<Step> make_double(StepSpec& spec, size_t inputs) {
+  require(spec.input(0).dtype == DType::kF64, "equal dtypes");
+  require(spec.text("kind") == (inputs == 1 ? "sign" : "atan2"), "sign or atan2 for float64");
+  const auto kernel = [inputs](const Row& row) {
+    for (int64_t i = 0; i < row.count; ++i) {
+      const double a = input_of<double>(row, 0)[i];
+      output_of<double>(row)[i] =
+          inputs == 1 ? (a > 0) - (a < 0) : std::atan2(a, input_of<double>(row, 1)[i]);
+    }
+  };
+  return make_elementwise(spec, {kernel, inputs, 10});
+}
+
 std::unique_ptr<Step> make_unary(StepSpec& spec) {
+  if (spec.output(0).dtype == DType::kF64) return make_double(spec, 1);
   require(spec.input(0).dtype == DType::kF32 && spec.output(0).dtype == DType::kF32, "float32");
   return make_float(spec, 1, kernels_for<FloatKernels>(spec.isa()).unary);
 }
@@ -140,6 +155,7 @@ class Guarded final : public Step {
 std::unique_ptr<Step> make_binary(StepSpec& spec) {
   const DType dtype = spec.output(0).dtype;
   require(spec.input(0).dtype == dtype && spec.input(1).dtype == dtype, "equal dtypes");
+  if (dtype == DType::kF64) return make_double(spec, 2);
   if (dtype == DType::kF32)
     return make_float(spec, 2, kernels_for<FloatKernels>(spec.isa()).binary);
   const std::string& kind = spec.text("kind");

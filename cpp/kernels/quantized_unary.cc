@@ -115,8 +115,8 @@ Steps fixed_sigmoid(bool is_tanh, Scales s) {
 // x times a gate from 0 to 1, in 16-bit fixed point.
 Steps fixed_hard_swish(Scales s) {
   const float fine_scale = s.x / 128;
-  const Multiplier to_result = split_multiplier(fine_scale / s.y);
-  const Multiplier to_gate = split_multiplier(fine_scale / (3.0f / 32768));
+  const Multiplier to_result = split_multiplier(std::min(fine_scale / s.y, 1.0f));
+  const Multiplier to_gate = split_multiplier(std::min(fine_scale / (3.0f / 32768), 0x1p16f));
   if (to_result.exponent > 0) return real(real_function("hard_swish"), s);
   const auto times = [](int64_t a, Multiplier r) {
     return (a * std::min((int64_t{r.mantissa} + (1 << 15)) >> 16, int64_t{32767}) + (1 << 14)) >>
@@ -124,7 +124,7 @@ Steps fixed_hard_swish(Scales s) {
   };
   return [=](int32_t a) {
     const int64_t fine = a * 128;
-    const int grow = std::min(to_gate.exponent, 17);
+    const int grow = to_gate.exponent;
     const int64_t gate =
         grow > 0 ? saturate<int16_t>(2 * times(saturate<int16_t>(fine << (grow - 1)), to_gate))
                  : rounding_shift(times(fine, to_gate), -grow);
@@ -134,7 +134,7 @@ Steps fixed_hard_swish(Scales s) {
 }
 
 Steps fixed_rsqrt(Scales s) {
-  const Multiplier r = split_multiplier(1.0 / (std::sqrt(s.x) * s.y));
+  const Multiplier r = split_multiplier(std::min(1.0 / (std::sqrt(s.x) * s.y), 0x1p40));
   return [=](int32_t a) -> int64_t {
     if (a <= 0) return INT32_MAX;
     const Multiplier root = fixed_inverse_root(a);

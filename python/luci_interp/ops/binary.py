@@ -84,7 +84,7 @@ def _acts_on_stored_values(kind: str, a: TypeInfo, b: TypeInfo, y: TypeInfo) -> 
     if not a.dtype is b.dtype is y.dtype:
         return False
     if y.dtype.is_float:
-        return y.dtype is DType.FLOAT32
+        return y.dtype is not DType.FLOAT16
     if not (a.is_quantized and b.is_quantized and y.is_quantized):
         return y.dtype.bits > 16 or not (a.is_quantized or b.is_quantized or y.is_quantized)
     return kind in ("add", "sub") and a == b == y and not any(y.zero_points)
@@ -244,6 +244,13 @@ class RightShift(Bitwise, name="RIGHT_SHIFT", code=161, table=126):
     """a shifted right by b bits, with b limited to the range from 0 to one less than a's width."""
 
     kind = "right_shift"
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        b = inputs[1]
+        bits = emit.temporary(b.shape, b.type)
+        most = emit.constant(b.dtype.bits - 1, b.type).broadcast_to(b.shape)
+        emit("binary", [b, most], [bits], kind="minimum")
+        super().lower(emit, Operands([inputs[0], bits]), outputs)
 
 
 class AddN(Binary, name="ADD_N", code=106, table=82):

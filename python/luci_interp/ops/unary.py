@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from luci_interp.ir.dtypes import DType
-from luci_interp.ir.emitter import Emitter
+from luci_interp.ir.emitter import Arithmetic, Emitter
 from luci_interp.ir.legal_types import QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.rules import Rule, Scale
@@ -43,6 +43,8 @@ def emit_unary(emit: Emitter, kind: str, x: View, y: View, alpha: float = 0) -> 
         lowest, highest = _CLAMPS.get(kind, (None, None))
         kind = "identity" if kind in _CLAMPS else kind
         emit("unary", [x], [y], kind=kind, alpha=alpha, lowest=lowest, highest=highest)
+    elif x.dtype is DType.FLOAT64:
+        emit("unary", [x], [y], kind=kind)
     elif are_integers and (kind in _CLAMPS or kind in _SLOPES or kind == "leaky_relu"):
         _emit_piecewise_linear(emit, kind, x, y, alpha)
     elif are_integers and all(v.type.is_quantized and v.dtype in _TABULATED for v in (x, y)):
@@ -68,7 +70,7 @@ def _emit_function(emit: Emitter, x: View, y: View, kind: str) -> None:
         [x],
         [y],
         kind=kind,
-        rule=_rule(kind, x.type, y.type),
+        rule=_rule(kind, x.type, y.type, emit.arithmetic),
         x_scale=x.type.scale,
         x_zero_point=x.type.zero_point,
         scale=y.type.scale,
@@ -76,7 +78,7 @@ def _emit_function(emit: Emitter, x: View, y: View, kind: str) -> None:
     )
 
 
-def _rule(kind: str, x: TypeInfo, y: TypeInfo) -> str:
+def _rule(kind: str, x: TypeInfo, y: TypeInfo, arithmetic: Arithmetic) -> str:
     """TFLite's own rule where it has one for these types."""
     if x.dtype is not y.dtype:
         return "real"
@@ -86,7 +88,8 @@ def _rule(kind: str, x: TypeInfo, y: TypeInfo) -> str:
         return "real"
     if kind in ("logistic", "tanh") and abs(math.log2(y.scale) + 15) < 1e-3:
         return "fixed"
-    return "interpolated" if kind in ("exp", "rsqrt") else "real"
+    is_litert = arithmetic == "litert-reference" and kind in ("rsqrt", "log", "gelu", "gelu_tanh")
+    return "interpolated" if kind == "exp" or is_litert else "real"
 
 
 class Unary(Operator):
@@ -120,7 +123,7 @@ class Sign(Unary, name="SIGN", code=158, table=123):
     """-1, 0 or 1, by the sign of x. NaN gives 0."""
 
     kind = "sign"
-    types = Types("T -> T", T=SIGNED)
+    types = Types("T -> T", T=f"{SIGNED}|float64")
 
 
 class Square(Unary, name="SQUARE", code=92, table=66):
@@ -140,7 +143,7 @@ class Rsqrt(Unary, name="RSQRT", code=76):
     """1 / sqrt(x)."""
 
     kind = "rsqrt"
-    rule = Rule()
+    rule = Rule(tflite=("int8",))
 
 
 class Exp(Unary, name="EXP", code=47, table=33):
