@@ -108,6 +108,36 @@ def test_sentinels_and_full_scale_probabilities_are_not_clipping():
     assert layer.own_sqnr_db == pytest.approx(10 * math.log10(1.25 * 256**2))
 
 
+def test_an_attention_mask_is_not_an_error(rng):
+    g = li.GraphBuilder()
+    masked = g.add(g.input("x", (1, 4), "float32"), np.float32([0, 0, -1e4, -1e4]), name="masked")
+    model, x = g.build([g.softmax(masked)]), rng.standard_normal((9, 4))
+    layers = li.compare(model, li.quantize_model(model, x), x).layers
+    assert "masked" in [layer.name for layer in layers]
+    assert all(layer.own_sqnr_db > 25 and not layer.clipped for layer in layers)
+
+
+def test_layers_are_paired_across_cancelled_transposes(rng):
+    g = li.GraphBuilder()
+    x = g.input("x", (1, 4, 4, 4), "float32")
+    for _ in range(2):
+        x = g.conv_2d(g.transpose(x, [0, 2, 3, 1]), rng.standard_normal((4, 1, 1, 4)))
+        x = g.hard_swish(g.transpose(x, [0, 3, 1, 2]))
+    model, samples = g.build([x]), rng.standard_normal((5, 4, 4, 4))
+    small = li.quantize_model(model, samples)
+    layers = li.compare(model, small, samples).layers
+    assert {layer.name for layer in layers} == {"x", *(node.name for node in small.nodes)}
+    assert len(small.nodes) < len(model.nodes)
+    assert layers[0].own_sqnr_db > 20
+
+
+@pytest.mark.parametrize("type", [li.TypeInfo("int16", 0.25, -32768), li.TypeInfo("int32", 0.25)])
+def test_types_that_quantize_refuses_can_be_compared(type):
+    report = li.compare(identity(3), identity(3, type), [np.float32([0.125, 1, 2.0625])])
+    assert report.outputs[0].mae == (0.125 + 0.0625) / 3
+    assert report.layers[0].own_sqnr_db == report.outputs[0].sqnr_db
+
+
 def test_a_quantized_reference_takes_stored_or_real_samples():
     stored = np.int8([[-128, 3, 127]])
     a, b = identity(3, FINE, 2), identity(3, "float32", 2)

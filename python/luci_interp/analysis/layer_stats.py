@@ -9,15 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from luci_interp.analysis.metrics import sqnr_db
+from luci_interp.analysis.values import unrounded
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.type_info import TypeInfo
+from luci_interp.quantizer.masks import SENTINEL
 
 # A histogram's bins are fixed by the type, so that sums merge. The outermost ones take all beyond.
 RANGE_BINS, MARGIN_BINS = 64, 16
 _BINS = RANGE_BINS + 2 * MARGIN_BINS
-
-# Values as large as this are masks or padding, meant to saturate.
-_SENTINEL = 1e38
 
 
 class LayerError(NamedTuple):
@@ -54,13 +53,19 @@ class LayerSums:
     histogram: Array
 
     @classmethod
-    def of(cls, reference: Array, own: Array, accumulated: Array, type: TypeInfo) -> LayerSums:
-        """The sums of one sample. The three arrays hold real values."""
-        stored = _unrounded(reference, type) if type.is_quantized else reference
+    def of(
+        cls, reference: Array, own: Array, accumulated: Array, type: TypeInfo, floor: float
+    ) -> LayerSums:
+        """The sums of one sample. The three arrays hold real values.
+
+        A reference value at or below `floor` is a mask, meant to saturate, and does not count.
+        """
+        stored = unrounded(reference, type) if type.is_quantized else reference
         arrays = [array.ravel() for array in (reference, own, accumulated, stored)]
         lowest, highest = _extremes(arrays[0])
-        if not -_SENTINEL < lowest or not highest < _SENTINEL:
-            ordinary = np.abs(arrays[0].astype(np.float64)) < _SENTINEL
+        if not floor < lowest or not highest < SENTINEL:
+            wide = arrays[0].astype(np.float64)
+            ordinary = (wide > floor) & (wide < SENTINEL)
             arrays = [array[ordinary] for array in arrays]
             lowest, highest = _extremes(arrays[0])
         values = arrays[0].astype(np.float64)
@@ -99,16 +104,6 @@ class LayerSums:
 
 def _extremes(values: Array) -> tuple[float, float]:
     return (float(values.min()), float(values.max())) if values.size else (math.inf, -math.inf)
-
-
-def _unrounded(values: Array, type: TypeInfo) -> Array:
-    """Real values in stored units, neither rounded nor clamped."""
-    shape = [1] * values.ndim
-    if type.axis is not None:
-        shape[type.axis] = -1
-    scales = np.array([scale or 1 for scale in type.scales], np.float32).reshape(shape)
-    with np.errstate(over="ignore"):
-        return np.asarray(values / scales + np.array(type.zero_points, np.float32).reshape(shape))
 
 
 def _placement(stored: Array, type: TypeInfo) -> tuple[int, Array]:

@@ -71,15 +71,19 @@ def _pair_layers(first: Graph, second: Graph) -> list[Layer]:
             if tensor in ops and theirs[position] in known:
                 twins.setdefault(tensor, theirs[position])
 
-    # A conversion stands for the same values on both sides, whichever of them kept the name.
+    # A conversion stands for the same values on both sides, whichever of them kept the name. One
+    # between integer types counts as part of its reader, which may be about to clamp anyway.
     conversions = [
         (node.inputs[0], node.outputs[0])
         for node in second.nodes
         if node.op in ("QUANTIZE", "DEQUANTIZE") and node.inputs[0] and node.inputs[0] in ops
     ]
-    for source, result in (*conversions, *(ends[::-1] for ends in reversed(conversions))):
-        if source in twins:
+    for source, result in conversions:
+        if source in twins and not source.type.is_quantized:
             twins.setdefault(result, twins[source])
+    for source, result in reversed(conversions):
+        if result in twins:
+            twins.setdefault(source, twins[result])
 
     def is_lossless(tensor: Tensor, op: str) -> bool:
         return op == "DEQUANTIZE" or (op == "INPUT" and not tensor.type.is_quantized)

@@ -11,12 +11,12 @@ import numpy as np
 from luci_interp.analysis.layer_stats import LayerSums
 from luci_interp.analysis.metrics import output_terms
 from luci_interp.analysis.pairing import Pairing, isolate, order_of_twins
-from luci_interp.arrays import dequantize, quantize
+from luci_interp.analysis.values import as_stored, real_values, stored_values
 from luci_interp.errors import InputError
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.graph import Tensor
-from luci_interp.ir.type_info import TypeInfo
 from luci_interp.model import Model
+from luci_interp.quantizer.masks import SENTINEL, mask_floors
 from luci_interp.runtime.interpreter import Interpreter
 
 
@@ -33,19 +33,6 @@ class Sums(NamedTuple):
             return Sums(self.samples + other.samples, self.outputs + other.outputs, layers)
 
 
-def real_values(stored: Array, type: TypeInfo) -> Array:
-    return dequantize(stored, type, threads=1) if type.is_quantized else stored
-
-
-def stored_values(real: Array, type: TypeInfo) -> Array:
-    return quantize(real, type, threads=1) if type.is_quantized else real
-
-
-def as_stored(value: Array, tensor: Tensor) -> Array:
-    """A sample's array for the input `tensor`: stored values if of its dtype, else real ones."""
-    return value if value.dtype.name == tensor.type.dtype else stored_values(value, tensor.type)
-
-
 class Probe:
     """`options` are Interpreter's. Without `stateful`, each sample starts from a fresh state."""
 
@@ -57,6 +44,7 @@ class Probe:
         positions = order_of_twins(b.outputs, a.outputs, "outputs")
         self._outputs = list(zip(a.outputs, (b.outputs[i] for i in positions), strict=True))
         self._layers = pairing.layers
+        self._floors = mask_floors(pairing.reference.graphs[0])
         self._computed = [layer.tensor for layer in self._layers if layer.op != "INPUT"]
         self._module, self._stateful, self._options = b._module, stateful, options
         self._a, self._b = Interpreter(a, **options), Interpreter(b, **options)
@@ -94,7 +82,10 @@ class Probe:
         return Sums(
             1,
             np.array([output_terms(a[ours], b[theirs]) for ours, theirs in self._outputs]),
-            [LayerSums.of(a[twin], own[t], b[t], t.type) for _, t, twin in self._layers],
+            [
+                LayerSums.of(a[twin], own[t], b[t], t.type, self._floors.get(twin, -SENTINEL))
+                for _, t, twin in self._layers
+            ],
         )
 
     def _converted(self, sample: Sequence[Array], inputs_a: Sequence[Array]) -> list[Array]:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from luci_interp.analysis.metrics import sqnr_db
-from luci_interp.analysis.probe import as_stored
 from luci_interp.analysis.selection import Error, Layers
+from luci_interp.analysis.values import as_stored
 from luci_interp.errors import QuantizationError
 from luci_interp.ir.dtypes import Array
 from luci_interp.model import Model
