@@ -26,8 +26,8 @@ def plain(value):
         return [(key, plain(item)) for key, item in value.items() if key not in newer]
     if isinstance(value, list | tuple):
         return type(value)(map(plain, value))
-    if isinstance(value, np.ndarray):
-        return value.dtype.name, value.shape, value.tolist()
+    if isinstance(value, np.ndarray | np.generic):
+        return type(value).__name__, value.dtype.name, value.shape, value.tolist()
     return repr(value)
 
 
