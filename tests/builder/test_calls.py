@@ -54,6 +54,29 @@ def test_counts_follow_from_the_operands(g):
     assert_matches_oracle(model, x)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda g, x: g.transpose(x, np.array([0, 3, 1, 2])),
+        lambda g, x: g.mean(x, np.array([1])),
+        lambda g, x: g.reshape(x, new_shape=[2, -1]),
+        lambda g, x: g.arg_max(x, 1, type="int32"),
+        lambda g, x: g.shape(x, type="int64"),
+        lambda g, x: g.select_v2(g.less(x, 0), 1, 0.5),
+        lambda g, x: g.one_hot(g.arg_max(x, 3), 3, 1.0, 0),
+        lambda g, x: g.fill(g.shape(x), 1.5),
+    ],
+)
+def test_tflite_reads_a_short_call_as_it_was_meant(g, rng, call):
+    model = g.build(call(g, g.input("x", (1, 3, 4, 2), "float32")))
+    assert_matches_oracle(model, rng.normal(size=(1, 3, 4, 2)).astype(np.float32), atol=1e-6)
+
+
+def test_the_depth_multiplier_follows_from_the_weights(g):
+    y = g.depthwise_conv_2d(g.input("x", (1, 3, 3, 2), "float32"), np.ones((1, 1, 1, 6)))
+    assert g.build(y).nodes[0].operator.depth_multiplier == 3
+
+
 def test_options_are_what_a_file_gives_back(g):
     x = g.input("x", (1, 1, 3), "float32")
     y = g.softmax(g.squeeze(x, squeeze_dims=np.array([0])), beta=0.1)
@@ -86,6 +109,9 @@ def test_options_are_what_a_file_gives_back(g):
         (lambda g, x: g.softmax(x, axis=0), TypeError, r"softmax\(input, beta, type, name\)"),
         (lambda g, x: g.unpack(x, type=["float32"] * 3), li.ModelError, "2 results, but 3 types"),
         (lambda g, x: g.unpack(g.input("y")), li.InputError, "num does not follow"),
+        (lambda g, x: g.shape(x, out_type="int32", type="int64"), li.InputError, "but type is"),
+        (lambda g, x: g.maximum(g.quantize(x, INT8), 0), li.QuantizationError, "as b have no"),
+        (lambda g, x: g.less(g.quantize(x, INT8), 0.5), li.QuantizationError, "as b have no"),
         (lambda g, x: bool(x), TypeError, "branch with if_"),
         (lambda g, x: g.build("x"), li.InputError, "outputs must be values"),
         (lambda g, x: g.build(x, inputs=[]), li.ModelError, "'x', which is not among the inputs"),

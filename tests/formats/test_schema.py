@@ -60,7 +60,7 @@ def check_options(cls, published):
     for key, option in cls.options.items():
         _, stored_as, default = published.pop(option.slot)
         is_enum = isinstance(option.kind, tuple)
-        assert stored_as in (("Int8", "Int32") if is_enum else (STORED_AS[option.kind],)), key
+        assert stored_as == ("Int8" if is_enum else STORED_AS[option.kind]), key
         if is_enum:
             assert option.absent == option.kind[default], key
         elif option.kind == "dtype":

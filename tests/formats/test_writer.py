@@ -6,13 +6,12 @@ import signal
 
 import numpy as np
 import pytest
-from circle_schema.v0_10 import circle
 
 import luci_interp as li
 from luci_interp.formats import writer
 from tests.formats.samples import CONSTANT, INPUT, sample
 from tests.support import corpus, models, oracle
-from tests.support.checks import assert_same
+from tests.support.checks import assert_matches_oracle, assert_same
 from tests.support.schema_objects import make, pack, unpack
 
 FORMATS = pytest.mark.parametrize("format", ["circle", "tflite"])
@@ -126,12 +125,19 @@ def test_tflite_refuses_all_that_only_circle_has():
     assert li.load(model.to_bytes("circle")).nodes[0].op == "RMS_NORM"
 
 
-def test_an_enum_that_is_four_bytes_wide():
-    g = li.GraphBuilder()
-    x = g.input("x", (1, 1, 1, 2), "float32")
-    data = g.build(g.rope(x, x, x, mode="gpt_j")).to_bytes()
-    saved = circle.Model.ModelT.InitFromPackedBuf(data, 0)
-    assert saved.subgraphs[0].operators[0].builtinOptions.mode == 1
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint8", "int16"])
+@pytest.mark.parametrize(("method", "axis"), [("conv_2d", 0), ("depthwise_conv_2d", 3)])
+def test_tflite_gets_the_bias_that_it_insists_on(method, axis, dtype, rng):
+    g, type = li.GraphBuilder(), models.random_type(rng, dtype)
+    per_channel = li.TypeInfo("int8", rng.uniform(1e-3, 2e-3, 4), axis=axis)
+    weight_type = {"float32": type, "uint8": li.TypeInfo("uint8", 1e-3, 128)}.get(
+        dtype, per_channel
+    )
+    shape = (1, 2, 2, 4) if axis else (4, 2, 2, 2)
+    weights = g.constant(models.random_array(rng, shape, weight_type), weight_type)
+    model = g.build(getattr(g, method)(g.input("x", (1, 3, 3, 2), type), weights, type=type))
+    assert_matches_oracle(model, models.random_array(rng, (1, 3, 3, 2), type), atol=1e-5)
+    assert li.load(model.to_bytes("circle")).nodes[0].inputs[2] is None
 
 
 def test_a_size_past_int32_is_refused():

@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import luci_interp.ops  # noqa: F401 - fills the registry
-from luci_interp.builder.arguments import as_array, as_option, as_type
+from luci_interp.builder.arguments import as_array, as_type
 from luci_interp.builder.draft import Value
+from luci_interp.builder.options import COUNTS, read_options
 from luci_interp.errors import InputError, LuciError, located
 from luci_interp.ir.operator import REGISTRY, Operator
 from luci_interp.ir.options import REQUIRED, Option
-from luci_interp.ir.shapes import Shape, normalize_axis
 from luci_interp.ops.control_flow import ControlFlow
 
 if TYPE_CHECKING:
@@ -22,15 +22,8 @@ if TYPE_CHECKING:
 Parameter = inspect.Parameter
 
 _TYPE_IS_AN_ARGUMENT = ("CAST", "QUANTIZE", "READ_VARIABLE")
-_HAS_INTERMEDIATES = ("UNIDIRECTIONAL_SEQUENCE_LSTM",)
+_HAS_INTERMEDIATES = ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 _NO_RESULT = ("ASSIGN_VARIABLE",)
-
-# Options that only repeat a count. Each function takes the inputs' shapes and the other options.
-_COUNTS: dict[tuple[str, str], Callable[[list[Any], dict[str, Any]], int | None]] = {
-    ("PACK", "values_count"): lambda shapes, _: len(shapes),
-    ("SPLIT_V", "num_splits"): lambda shapes, _: _size(shapes[1], 0),
-    ("UNPACK", "num"): lambda shapes, options: _size(shapes[0], options.get("axis", 0)),
-}
 
 _ANNOTATIONS = {
     "bool": "bool",
@@ -78,34 +71,19 @@ def _method(cls: type[Operator]) -> Callable[..., Any]:
 def _call(builder: GraphBuilder, cls: type[Operator], given: dict[str, Any]) -> list[Value]:
     try:
         inputs = _inputs(cls, given)
-        options = _options(cls, given, inputs)
         declared: Any = given.get("type")
         types = [as_type(t) for t in (declared if _is_list(declared) else [declared])]
+        shapes = [
+            item if item is None else (item if isinstance(item, Value) else as_array(item)).shape
+            for item in inputs
+        ]
+        options = read_options(cls, given, shapes, types[-1] if types else None)
         intermediates = [t for t in map(as_type, given.get("intermediates", ())) if t]
     except LuciError as error:
         raise located(error, cls.name) from None
     recorder = builder._recorder
     with recorder.facts.atomic():
         return recorder.apply(cls(**options), inputs, types, given.get("name"), intermediates)
-
-
-def _options(cls: type[Operator], given: dict[str, Any], inputs: Sequence[Any]) -> dict[str, Any]:
-    omitted = [key for key in cls.options if (cls.name, key) in _COUNTS and given.get(key) is None]
-    options = {
-        key: as_option(key, field, given[key])
-        for key, field in cls.options.items()
-        if key in given and key not in omitted
-    }
-    for key in omitted:
-        shapes = [(item if isinstance(item, Value) else as_array(item)).shape for item in inputs]
-        options[key] = _COUNTS[cls.name, key](shapes, options)
-        if options[key] is None:
-            raise InputError(f"{key} does not follow from the shapes {shapes}, so give it")
-    return options
-
-
-def _size(shape: Shape | None, axis: int) -> int | None:
-    return None if shape is None else shape[normalize_axis(axis, len(shape))]
 
 
 def _is_list(value: Any) -> bool:
@@ -122,7 +100,8 @@ def _inputs(cls: type[Operator], given: dict[str, Any]) -> Sequence[Any]:
             inputs += item or ()
         else:
             raise InputError(f"{operand.name} must be a list of values, not {item!r:.200}")
-    return inputs
+    # TFLite crashes on a shape that is listed as absent.
+    return inputs[:1] if cls.name == "RESHAPE" and inputs[1] is None else inputs
 
 
 def _signature(cls: type[Operator]) -> inspect.Signature:
@@ -140,7 +119,7 @@ def _signature(cls: type[Operator]) -> inspect.Signature:
         default = Parameter.empty if field.default is REQUIRED else field.default
         default = str(default) if isinstance(default, str) else default
         annotation = _kind(field)
-        if (cls.name, key) in _COUNTS:
+        if (cls.name, key) in COUNTS:
             default, annotation = None, "int | None"
         parameters.append(Parameter(key, keyword_only, default=default, annotation=annotation))
     if cls.name in _HAS_INTERMEDIATES:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from luci_interp.builder.arguments import as_data
 from luci_interp.builder.draft import Facts, Value
+from luci_interp.errors import QuantizationError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.spec import Spec
@@ -25,8 +26,18 @@ def type_literals(operator: Operator, inputs: Sequence[Value | None], facts: Fac
         choices = value._choices
         if not choices or (must_wait and len({type.dtype.is_float for type in choices}) > 1):
             continue
+        if operator.operand_at(position).static:  # TFLite takes most shapes and axes as int32 only.
+            choices = sorted(choices, key=lambda type: type.dtype is not DType.INT32)
         fitting = (type for type in choices if _accepts(operator, types, position, type))
         type = types[position] = next(fitting, choices[0])
+        is_stored_form = type.dtype.is_integer and type.dtype.bits < 32
+        if any(t and t.is_quantized for t in types) and (
+            is_stored_form or not operator.types.accepts(types, [])
+        ):
+            raise QuantizationError(
+                f"the numbers given as {operator.operand_at(position).name} have no scale, but "
+                "another operand has; pass constant(quantize(values, type), type)"
+            )
         facts[value] = Spec(facts[value].shape, type, as_data(facts[value].value, type))
 
 

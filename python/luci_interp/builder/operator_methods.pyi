@@ -179,7 +179,7 @@ class OperatorMethods:
         padding: Literal["same", "valid"] = "same",
         stride_w: int = 1,
         stride_h: int = 1,
-        depth_multiplier: int = 1,
+        depth_multiplier: int | None = None,
         activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
         dilation_w: int = 1,
         dilation_h: int = 1,
@@ -462,6 +462,7 @@ class OperatorMethods:
         proj_clip: float = 0.0,
         asymmetric_quantize_inputs: bool = False,
         kernel_type: Literal["full"] = "full",
+        intermediates: Sequence[TypeInfo] = (),
         type: TypeLike | None = None,
         name: str | None = None,
     ) -> Value:

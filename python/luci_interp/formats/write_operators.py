@@ -43,8 +43,7 @@ def write_options(out: TableWriter, operator: Operator) -> dict[int, Field]:
 
 def _field(out: TableWriter, field: Option, value: Any) -> Field:
     if isinstance(field.kind, tuple):
-        # RoPE's mode is an int32. Other enums are one byte, which is the first of these four.
-        return "i", field.kind.index(value)
+        return "b", field.kind.index(value)
     if field.kind == "ints":
         return None if value is None else out.numbers("i", value)
     if field.kind == "string":

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from luci_interp.errors import ModelError
 from luci_interp.formats import schema
 from luci_interp.formats.archives import append_attachments
 from luci_interp.formats.schema import Format
 from luci_interp.formats.table_writer import ALIGNMENT, TableWriter, optional
+from luci_interp.formats.tflite_form import tflite_form
 from luci_interp.formats.write_operators import write_code, write_options
 from luci_interp.formats.write_tensors import encode_data, write_tensor
 from luci_interp.ir.graph import Graph, Module, Node, Signature, Tensor
@@ -20,22 +20,9 @@ _MAX_INLINE_BYTES = 15 << 27
 
 def write_module(module: Module, format: Format) -> bytes:
     if format == "tflite":
-        _check_fits_tflite(module)
+        module = tflite_form(module)
     data = _Writer(module, format).write()
     return append_attachments(data, module.attachments) if module.attachments else data
-
-
-def _check_fits_tflite(module: Module) -> None:
-    found = {
-        f"operator {n.op}": n.name for g in module.graphs for n in g.nodes if n.operator.code < 0
-    }
-    for graph in module.graphs:
-        for tensor in graph.tensors:
-            if schema.TYPE_CODES[tensor.type.dtype] < 0:
-                found.setdefault(f"type {tensor.type.dtype}", tensor.name)
-    if found:
-        listing = ", ".join(f"{what} (at {name!r})" for what, name in found.items())
-        raise ModelError(f".tflite cannot express circle's {listing}; save the model as .circle")
 
 
 class _Writer:
