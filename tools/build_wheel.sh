@@ -12,6 +12,7 @@ if [ "$arch" != "$(uname -m)" ]; then
   export _PYTHON_HOST_PLATFORM="linux-$arch"
   export SETUPTOOLS_EXT_SUFFIX=".cpython-$version-$arch-linux-gnu.so"
   CMAKE_ARGS="$CMAKE_ARGS -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$arch"
+  CMAKE_ARGS="$CMAKE_ARGS -DPYBIND11_USE_CROSSCOMPILING=ON"
 fi
 
 rm -rf "$folder/wheel" "$folder/CMakeCache.txt"

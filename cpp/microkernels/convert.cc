@@ -5,14 +5,9 @@
 namespace luci::LUCI_ISA {
 namespace {
 
-// Ties go away from zero. Adding a whole half would also carry the float just below it.
-LUCI_INLINE I32 round_away(F32 value) {
-  return simd::truncate(value + simd::copy_sign(simd::splat(0.49999997f), value));
-}
-
-// NaN becomes zero. The bound is past every 16-bit result, and keeps the conversion defined.
+// The bound is past every 16-bit result, and keeps the conversion defined.
 LUCI_INLINE F32 bounded(F32 value, float bound) {
-  return value == value ? simd::clamp(value, simd::splat(-bound), simd::splat(bound)) : F32{};
+  return simd::clamp(value, simd::splat(-bound), simd::splat(bound));
 }
 
 template <class Out>
@@ -20,7 +15,7 @@ void quantize(const Row& row, const Quantization& q) {
   const Lanes<float> x{row.x[0]};
   const float scale = q.scale;
   fill_stored<Out>(row, q.range,
-                   [=](int64_t i) { return round_away(bounded(x[i] / scale, 0x1p17f)); });
+                   [=](int64_t i) { return simd::round_away(bounded(x[i] / scale, 0x1p17f)); });
 }
 
 template <class Out>
@@ -30,7 +25,7 @@ void quantize_by_reciprocal(const Row& row, const Quantization& q) {
   const float bound = 512 * q.scale;
   fill_stored<Out>(row, q.range, [=](int64_t i) {
     const F32 value = bounded(x[i], bound);
-    return round_away(simd::multiply_add(value, first, value * rest));
+    return simd::round_away(simd::multiply_add(value, first, value * rest));
   });
 }
 
@@ -39,7 +34,7 @@ void quantize_each(const Row& row, const Quantization& q) {
   const Lanes<float> x{row.x[0]}, scale{row.x[1]};
   const Lanes<int32_t> zero_point{row.x[2]};
   fill_stored<Out>(row, {0, q.range.lowest, q.range.highest}, [=](int64_t i) {
-    return I32(U32(round_away(bounded(x[i] / scale[i], 0x1p17f))) + U32(zero_point[i]));
+    return I32(U32(simd::round_away(bounded(x[i] / scale[i], 0x1p17f))) + U32(zero_point[i]));
   });
 }
 

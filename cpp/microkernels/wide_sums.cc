@@ -19,7 +19,7 @@ void add(const int32_t* partial, int shift, const int64_t* start, int64_t* sums,
     for (int i = 0; i < width; i += kWideLanes) {
       const I64 part =
           __builtin_convertvector(simd::load<Narrow<int32_t>::Vector>(partial + i), I64);
-      simd::store(sums + i, simd::load<I64>(before + i) + part * (int64_t{1} << shift));
+      simd::store(sums + i, simd::load<I64>(before + i) + (part << shift));
     }
   }
 }
@@ -31,7 +31,8 @@ void rescale(int64_t* sums, int64_t rows, int width, const WideRescale& by) {
     const I64 shift = simd::load<I64>(by.shift + i);
     for (int64_t row = 0; row < rows; ++row) {
       const I64 a = simd::clamp(simd::load<I64>(sums + row * width + i), -limit, limit);
-      simd::store(sums + row * width + i, (a * factor + (a < 0 ? below : above)) >> shift);
+      simd::store(sums + row * width + i,
+                  (simd::wide_product(a, factor) + (a < 0 ? below : above)) >> shift);
     }
   }
 }

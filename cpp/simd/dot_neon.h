@@ -86,6 +86,19 @@ LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
   return vqmovun_high_s16(vqmovun_s16(ab), vqaddq_s16(simd::narrow16(c, d), zero_point));
 }
 
+template <int kParts>
+LUCI_INLINE void store_part(std::byte* target, U8 value, int part, int bytes) {
+  if (__builtin_expect(bytes == kVectorBytes / kParts, 1)) {
+    if constexpr (kParts == 1) simd::store(target, value);
+    if constexpr (kParts == 2) simd::store(target, I64(value)[part]);
+    if constexpr (kParts == 4) simd::store(target, I32(value)[part]);
+  } else if constexpr (kParts == 4) {
+    simd::store_first(target, U32{U32(value)[part]}, bytes & 3);
+  } else {
+    simd::store_first(target, kParts == 1 ? I64(value) : I64{I64(value)[part]}, bytes & 15);
+  }
+}
+
 // st2 and st4 are slower than zips and plain stores.
 LUCI_INLINE void store_zipped(std::byte* target, U16 a, U16 b) {
   simd::store(target, vzip1q_u16(a, b));

@@ -28,10 +28,6 @@ LUCI_INLINE F32 sqrt(F32 x) {
   return each_lane(x, x, [](float value, float) { return __builtin_sqrtf(value); });
 }
 
-// Ties go to even.
-LUCI_INLINE F32 round(F32 x) {
-  return abs(x) < 0x1p23f ? copy_sign(abs(x) + 0x1p23f - 0x1p23f, x) : x;
-}
 LUCI_INLINE F32 floor(F32 x) { return round(x) > x ? round(x) - 1 : round(x); }
 LUCI_INLINE F32 ceil(F32 x) { return -floor(-x); }
 

@@ -22,6 +22,41 @@ inline constexpr Isa kIsa = Isa::kNeon;
 
 namespace simd {
 
+// A call of memcpy would make its caller save every vector register.
+template <class V>
+LUCI_INLINE V load_first(const void* source, int64_t bytes) {
+  const auto* first = static_cast<const uint8_t*>(source);
+  const uint8_t* const end = first + bytes;
+  uint64_t low = 0, high = 0;
+  if (bytes > 8) {
+    low = load<uint64_t>(first);
+    high = load<uint64_t>(end - 8) >> 8 * (16 - bytes);
+  } else if (bytes >= 4) {
+    low = load<uint32_t>(first) | uint64_t{load<uint32_t>(end - 4)} << 8 * (bytes - 4);
+  } else if (bytes > 0) {
+    low = first[0] | first[bytes / 2] << bytes / 2 * 8 | end[-1] << 8 * (bytes - 1);
+  }
+  return V(uint64x2_t{low, high});
+}
+
+template <class V>
+LUCI_INLINE void store_first(void* target, V value, int64_t bytes) {
+  if (bytes == kVectorBytes) return store(target, value);
+  auto* next = static_cast<uint8_t*>(target);
+  uint64_t rest = I64(value)[0];
+  if (bytes & 8) store(next, rest), next += 8, rest = I64(value)[1];
+  if (bytes & 4) store(next, uint32_t(rest)), next += 4, rest >>= 32;
+  if (bytes & 2) store(next, uint16_t(rest)), next += 2, rest >>= 16;
+  if (bytes & 1) *next = uint8_t(rest);
+}
+
+LUCI_INLINE F32 abs(F32 value) { return vabsq_f32(value); }
+LUCI_INLINE F32 copy_sign(F32 size, F32 sign) {
+  return vbslq_f32(U32(splat(INT32_MIN)), sign, size);
+}
+LUCI_INLINE I32 round_away(F32 value) { return vcvtaq_s32_f32(value); }
+LUCI_INLINE F32 round(F32 value) { return vrndnq_f32(value); }
+
 inline constexpr bool kFusedMultiplyAdd = true;
 LUCI_INLINE F32 multiply_add(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 
@@ -31,13 +66,16 @@ LUCI_INLINE F32 clamp(F32 value, F32 lowest, F32 highest) {
   return vminq_f32(vmaxq_f32(value, lowest), highest);
 }
 
+// With intrinsics, GCC spends a third instruction on the register's unused lanes.
 LUCI_INLINE I32 widen(const int8_t* source) {
-  const int8x8_t bytes = int8x8_t(vdup_n_u32(load<uint32_t>(source)));
-  return vmovl_s16(vget_low_s16(vmovl_s8(bytes)));
+  int16x4_t words;
+  asm("sxtl %0.8h, %1.8b" : "=w"(words) : "w"(load<float>(source)));
+  return vmovl_s16(words);
 }
 LUCI_INLINE I32 widen(const uint8_t* source) {
-  const uint8x16_t order = {0, 16, 16, 16, 1, 16, 16, 16, 2, 16, 16, 16, 3, 16, 16, 16};
-  return I32(vqtbl1q_u8(uint8x16_t(vdupq_n_u32(load<uint32_t>(source))), order));
+  uint16x4_t words;
+  asm("uxtl %0.8h, %1.8b" : "=w"(words) : "w"(load<float>(source)));
+  return I32(vmovl_u16(words));
 }
 LUCI_INLINE I32 widen(const int16_t* source) { return vmovl_s16(load<int16x4_t>(source)); }
 
@@ -69,6 +107,12 @@ class ByteTable {
  private:
   uint8x16x4_t parts_[4];
 };
+
+// There is no 64-bit multiply, and the compiler would go through general registers.
+LUCI_INLINE I64 wide_product(I64 a, I64 b) {
+  const uint64x2_t upper = uint64x2_t(U32(a) * U32(b << 32));
+  return I64(vmlal_u32(upper, vmovn_u64(uint64x2_t(a)), vmovn_u64(uint64x2_t(b))));
+}
 
 LUCI_INLINE I32 high_product(I32 a, I32 b) { return vqrdmulhq_s32(a, b); }
 

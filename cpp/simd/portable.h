@@ -90,6 +90,17 @@ LUCI_INLINE F32 copy_sign(F32 size, F32 sign) {
   return F32(I32(abs(size)) | (I32(sign) & INT32_MIN));
 }
 
+// Ties go away from zero, and NaN gives 0. Every other lane must be in range. Adding a whole half
+// would also carry the float just below it.
+LUCI_INLINE I32 round_away(F32 value) {
+  return truncate(value == value ? value + copy_sign(splat(0.49999997f), value) : F32{});
+}
+
+// Ties go to even.
+LUCI_INLINE F32 round(F32 x) {
+  return abs(x) < 0x1p23f ? copy_sign(abs(x) + 0x1p23f - 0x1p23f, x) : x;
+}
+
 // Whether a comparison holds in some lane.
 LUCI_INLINE bool any(I32 mask) {
   int64_t all = 0;
@@ -156,6 +167,9 @@ class ByteTable {
  private:
   const uint8_t* entries_;
 };
+
+// a * b, for b from 0 to 2^32 - 1.
+LUCI_INLINE I64 wide_product(I64 a, I64 b) { return a * b; }
 
 // H of docs/numerics.md: a * b / 2^31, ties up. No lane may hold -2^31 in both.
 LUCI_INLINE I32 high_product(I32 a, I32 b) {
