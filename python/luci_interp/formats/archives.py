@@ -42,22 +42,17 @@ def read_package_zip(data: bytes) -> bytes:
         return _unpack(archive, name)
 
 
-def read_attachments(data: bytes) -> tuple[tuple[str, bytes], ...]:
-    """The files appended to a model. The model does not need them, so a damaged zip gives none."""
+def append_attachments(data: bytes, attachments: bytes) -> bytes:
+    """Pack the files anew, as offsets in a zip count from the start of the whole file."""
     try:
-        with _open_zip(data) as archive:
-            return tuple(
-                (name, _unpack(archive, name)) for name in dict.fromkeys(archive.namelist())
-            )
-    except ModelError:
-        return ()
-
-
-def append_attachments(data: bytes, attachments: Sequence[tuple[str, bytes]]) -> bytes:
+        with _open_zip(attachments) as archive:
+            files = {name: _unpack(archive, name) for name in dict.fromkeys(archive.namelist())}
+    except ModelError:  # The model does not need them, so a damaged zip is dropped.
+        return data
     stream = io.BytesIO()
     stream.write(data)
     with zipfile.ZipFile(stream, "w") as archive:
-        for name, contents in attachments:
+        for name, contents in files.items():
             archive.writestr(zipfile.ZipInfo(name), contents)
     return stream.getvalue()
 

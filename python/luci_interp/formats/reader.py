@@ -45,7 +45,7 @@ def _parse(data: bytes) -> Module:
         tuple(signature for signature in signatures if signature),
         tuple(_read_metadata(table, buffers) for table in root.tables(schema.Model.METADATA)),
         root.text(schema.Model.DESCRIPTION),
-        _read_attachments(data),
+        _appended_zip(data),
     )
     check_structure(module)
     return module
@@ -142,12 +142,10 @@ def _read_signature(table: Table, graphs: Sequence[Graph]) -> Signature | None:
     return Signature(table.text(slots.SIGNATURE_KEY), index, *sides)
 
 
-def _read_attachments(data: bytes) -> tuple[tuple[str, bytes], ...]:
-    if b"PK\5\6" not in data[-1024:]:  # No zip ends here, so spare the import.
-        return ()
-    from luci_interp.formats.archives import read_attachments
-
-    return read_attachments(data)
+def _appended_zip(data: bytes) -> bytes:
+    """It is left packed, since importing zipfile takes longer than reading a model."""
+    ends_in_zip = b"PK\5\6" in data[-1024:]
+    return data[max(data.find(b"PK\3\4"), 0) :] if ends_in_zip else b""
 
 
 def _read_metadata(table: Table, buffers: Buffers) -> tuple[str, bytes]:

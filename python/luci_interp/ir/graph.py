@@ -116,8 +116,8 @@ class Module:
     signatures: tuple[Signature, ...] = ()
     metadata: tuple[tuple[str, bytes], ...] = ()
     description: str = ""
-    attachments: tuple[tuple[str, bytes], ...] = ()
-    """Files such as labels, from a zip appended to the model."""
+    attachments: bytes = b""
+    """The zip of files such as labels that was appended to the model, if any."""
 
     def substitute(self, changes: Mapping[Tensor, Tensor]) -> Module:
         return replace(self, graphs=tuple(graph.substitute(changes) for graph in self.graphs))

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from luci_interp.ir.dtypes import Array
+from luci_interp.ir.dtypes import Array, DType
 from luci_interp.ir.spec import Spec
 from luci_interp.ir.type_info import TypeInfo
 
@@ -29,7 +29,11 @@ class Buffer:
 class View(Spec):
     """Part of a Buffer. `offset` counts bytes; `strides` count elements and may be 0 or less."""
 
-    __slots__ = ("buffer", "offset", "strides")
+    # Lowering reads these all the time, so they are plain attributes where Spec has properties.
+    __slots__ = ("buffer", "dtype", "offset", "shape", "size", "strides", "type")
+    shape: tuple[int, ...]
+    type: TypeInfo
+    dtype: DType
 
     def __init__(
         self,
@@ -39,7 +43,11 @@ class View(Spec):
         offset: int = 0,
         strides: Sequence[int] | None = None,
     ) -> None:
-        super().__init__(tuple(shape), type)
+        self.shape = self.known_shape = tuple(shape)
+        self.type = self.known_type = type
+        self.known_value = None
+        self.dtype = type.dtype
+        self.size = math.prod(shape)
         self.buffer = buffer
         self.offset = offset
         self.strides = dense_strides(shape) if strides is None else tuple(strides)
@@ -59,16 +67,10 @@ class View(Spec):
 
     @classmethod
     def of_array(cls, role: Role, array: Array, type: TypeInfo) -> View:
-        array = np.require(array, type.dtype.numpy, ["C", "A"])
+        array = np.asarray(array, type.dtype.numpy, order="C")
+        if not array.flags.aligned:
+            array = array.copy()
         return cls(Buffer(role, array.nbytes, array), array.shape, type)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.known_shape  # type: ignore[return-value]
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
@@ -81,7 +83,9 @@ class View(Spec):
     @property
     def is_dense(self) -> bool:
         """Whether the elements follow each other in row-major order."""
-        pairs = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
+        if self.strides == (dense := dense_strides(self.shape)):
+            return True
+        pairs = zip(self.shape, self.strides, dense, strict=True)
         return not self.size or all(size == 1 or got == want for size, got, want in pairs)
 
     @property

@@ -28,6 +28,10 @@ def stored_bounds(bounds: tuple[float, float], type: TypeInfo) -> tuple[float, f
     lowest, highest = type.dtype.limits
 
     def stored(bound: float) -> int:
+        if math.isinf(bound):
+            return highest if bound > 0 else lowest
+        if not bound:
+            return type.zero_point
         with np.errstate(over="ignore"):
             steps = float(np.float32(bound) / np.float32(type.scale or 1))
         if math.isinf(steps):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 
 from luci_interp.errors import InputError
 from luci_interp.ir.graph import Tensor
@@ -14,7 +13,7 @@ _Shape = tuple[int, ...]
 _Pattern = tuple[int | None, ...]
 
 
-def batch_factor(tensors: Sequence[Tensor], shapes: Sequence[_Shape]) -> Fraction | None:
+def batch_factor(tensors: Sequence[Tensor], shapes: Sequence[_Shape]) -> float | None:
     """How many times larger than declared a fixed batch axis is, or None if none has changed.
 
     Raises if the shapes differ in anything else than that and their dynamic axes.
@@ -26,7 +25,7 @@ def batch_factor(tensors: Sequence[Tensor], shapes: Sequence[_Shape]) -> Fractio
             continue
         if len(pattern) < 2 or not pattern[0] or not _matches(shape, (None, *pattern[1:])):
             raise InputError(_describe(tensor, shape) + _likely_cause(shape, pattern))
-        factors.add(Fraction(shape[0], pattern[0]))
+        factors.add(shape[0] / pattern[0])
     if len(factors) > 1:
         raise mismatch(tensors, shapes, "the inputs disagree on the size of the batch")
     return factors.pop() if factors else None
@@ -37,11 +36,13 @@ def declared_batch(tensor: Tensor, shape: _Shape) -> _Shape:
     return shape if _matches(shape, _pattern(tensor)) else (tensor.shape[0], *shape[1:])
 
 
-def grows_with_batch(declared: View, found: View, factor: Fraction) -> bool:
+def grows_with_batch(declared: View, found: View, factor: float) -> bool:
     """Whether an output has stacked the results for the samples, rather than mixed them."""
     if declared.is_constant:
         return True
-    return bool(declared.shape) and found.shape == (declared.shape[0] * factor, *declared.shape[1:])
+    if not declared.shape or not found.shape or found.shape[1:] != declared.shape[1:]:
+        return False
+    return math.isclose(found.shape[0], declared.shape[0] * factor, rel_tol=1e-14)
 
 
 def mismatch(tensors: Sequence[Tensor], shapes: Sequence[_Shape], cause: object) -> InputError:
