@@ -53,4 +53,6 @@ def imported(model):
 @pytest.mark.parametrize("name", MODELS)
 def test_an_imported_model_gives_the_published_outputs(name):
     case = corpus.Case(name)
-    case.check_interpreter(li.Interpreter(imported(li.load(case.model_path)).to_bytes()))
+    model = imported(li.load(case.model_path))
+    assert [t.shape for t in model.outputs] == [array.shape for array in case.outputs[0]]
+    case.check_interpreter(li.Interpreter(model.to_bytes()))

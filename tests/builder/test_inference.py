@@ -54,6 +54,16 @@ def test_an_input_takes_the_only_type_that_fits(g):
     assert (plain.type, scaled.type) == (FLOAT, None)
 
 
+@pytest.mark.parametrize(("batch", "inferred"), [(2, (4, 3)), (None, (None, None))])
+def test_sizes_that_are_computed_from_shapes(g, batch, inferred):
+    x = g.input("x", (batch, 6), "float32")
+    rows, columns = g.unpack(g.shape(x))
+    y = g.reshape(x, g.pack([g.mul(rows, 2), g.floor_div(columns, 2)]))
+    assert y.shape == inferred
+    assert g.build(y).outputs[0].shape == (2 * (batch or 1), 3)
+    assert_outputs(g.build(y), np.ones((2, 6)), np.ones((4, 3), np.float32))
+
+
 def test_a_shape_that_depends_on_values_can_be_declared(g):
     x, sizes = g.input("x", (6,), "float32"), g.input("sizes", (2,), "int32")
     y = g.reshape(x, sizes)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from luci_interp.builder.draft import NOTHING, Call, Facts, Scope, Value
+from luci_interp.builder.folding import with_values
 from luci_interp.builder.open_types import type_literals
 from luci_interp.errors import LuciError, ModelError, QuantizationError, located
 from luci_interp.ir.dtypes import DType
@@ -57,7 +58,7 @@ def _configure(call: Call, facts: Facts) -> list[Spec]:
     types = [spec.known_type if spec else None for spec in inputs.items]
     if operator.types.accepts(types, []) and any(t and t.is_quantized for t in types):
         _require_scales(operator, types, declared)
-    return operator.configure(inputs, declared)
+    return with_values(operator, inputs, operator.configure(inputs, declared))
 
 
 def _require_scales(
