@@ -21,6 +21,8 @@ from luci_interp.runtime.limits import Limits
 from luci_interp.runtime.observer import Observer
 from luci_interp.runtime.profile import Profile
 
+__version__ = "0.1.0"
+
 # These load on first use, so that a program that only runs models does not pay for them.
 _LAZY = {
     "Comparison": "analysis.report",

@@ -88,6 +88,16 @@ class Model:
             raise InputError(f"the model has no tensor {name!r}{suggest(name, tensors)}")
         return tensors[name]
 
+    def __str__(self) -> str:
+        """Tables of the inputs, outputs and operators, with MACs and memory."""
+        from luci_interp.summary import Summary
+
+        return str(Summary(self._module))
+
+    def __repr__(self) -> str:
+        inputs, outputs = ([tensor.name for tensor in side] for side in (self.inputs, self.outputs))
+        return f"<Model of {len(self.nodes)} nodes, from {inputs} to {outputs}>"
+
     def __reduce__(self) -> tuple[type[Model], tuple[Module]]:
         return Model, (self._module,)
 

@@ -40,6 +40,7 @@ __all__ = [
     "Pass",
     "PropagateQParamBackwardPass",
     "PropagateQParamForwardPass",
+    "QuantizeDequantizeWeightsPass",
     "QuantizeWeightsPass",
     "QuantizeWithMinMaxPass",
     "QuantizedModelVerifier",
@@ -148,6 +149,16 @@ class QuantizeWeightsPass(Pass):
 
     def _rewrite(self, module: Module) -> Module:
         return recoding.quantize_weights_only(module, self.dtype)
+
+
+class QuantizeDequantizeWeightsPass(Pass):
+    """Rounds weights as `context` will, but keeps them float, so that calibration sees that."""
+
+    def __init__(self, context: Context | None = None) -> None:
+        self.context = _checked_context(context)
+
+    def _rewrite(self, module: Module) -> Module:
+        return recoding.round_weights(module, self.context)
 
 
 class RequantizePass(Pass):

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from luci_interp.analysis.report import json_fields
 from luci_interp.analysis.selection import Layers, select
@@ -83,6 +83,7 @@ def search_mixed_precision(
     *,
     max_error: float | None = None,
     error_ratio: float | None = None,
+    cut: Literal["front", "back"] | None = None,
     dtype: DTypeLike = "int8",
     granularity: str = "channel",
     input_types: DTypeLike | Sequence[DTypeLike] = (),
@@ -96,7 +97,8 @@ def search_mixed_precision(
 
     The error is the outputs' mean absolute one on `samples`, which are held in memory. State it
     as `max_error`, or as `error_ratio`: 0 is the error with all layers in 16 bits, 1 that with all
-    in 8, and the default is 0.5. A model without recorded ranges is calibrated on `samples`. The
+    in 8, and the default is 0.5. A model without recorded ranges is calibrated on `samples`. With
+    `cut`, the int16 layers are all those at that side of one depth, as from circle-mpqsolver. The
     other options are `quantize_model`'s.
     """
     if max_error is not None and error_ratio is not None:
@@ -106,6 +108,8 @@ def search_mixed_precision(
     ratio = 0.5 if error_ratio is None else error_ratio
     if not (isinstance(ratio, Real) and 0 <= ratio <= 1):
         raise InputError(f"error_ratio must be a number from 0 to 1, not {ratio!r}")
+    if cut not in (None, "front", "back"):
+        raise InputError(f"cut must be 'front', 'back' or None, not {cut!r}")
     narrow = checked_dtype(dtype, "dtype", [DType.INT8, DType.UINT8])
     defaults = {"dtype": narrow, "granularity": granularity}
     options = {
@@ -128,7 +132,7 @@ def search_mixed_precision(
             f"max_error={max_error:g} is out of reach: the error is {best:.3g} with all layers in "
             f"int16 ({worst:.3g} in {narrow}). Wider input_types and output_types may lower that"
         )
-    chosen = select(costs, error, target)
+    chosen = select(costs, error, target, cut)
 
     sets = {"all 8-bit": nothing, "mixed": chosen, "all 16-bit": frozenset(costs)}
     models = [trials.quantized(layers) for layers in sets.values()]

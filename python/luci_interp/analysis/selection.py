@@ -14,11 +14,17 @@ class Error(NamedTuple):
     mse: float
 
 
-def select(costs: Mapping[str, float], error: Callable[[Layers], Error], target: float) -> Layers:
+def select(
+    costs: Mapping[str, float],
+    error: Callable[[Layers], Error],
+    target: float,
+    cut: str | None = None,
+) -> Layers:
     """A set whose MAE is at most `target`, and from which no single layer can be dropped.
 
     `costs` is in execution order, and raising all of it must meet the target. `error` should
-    remember its results; it sees about 2 to 3 sets for each layer.
+    remember its results; it sees about 2 to 3 sets for each layer. With `cut`, the set is instead
+    a run of layers at the "front" or the "back".
     """
 
     def meets(layers: Layers) -> bool:
@@ -31,6 +37,8 @@ def select(costs: Mapping[str, float], error: Callable[[Layers], Error], target:
 
     if meets(frozenset()):
         return frozenset()
+    if cut:
+        return shortest_prefix(list(costs)[:: 1 if cut == "front" else -1])
     # Raising one layer alone gains little, as its neighbours round its inputs and results to 8
     # bits again. Lowering one alone shows all the noise that it adds, and such noise adds up.
     everything = frozenset(costs)

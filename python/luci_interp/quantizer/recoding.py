@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from luci_interp.ir.rules import Scale
 from luci_interp.ir.sparsity import densify
 from luci_interp.quantizer.constant_folding import fold_constants
 from luci_interp.quantizer.constants import finite_values, merge_copies
+from luci_interp.quantizer.context import Context
 from luci_interp.quantizer.editing import (
     FLOAT,
     conversion,
@@ -28,6 +30,7 @@ from luci_interp.quantizer.editing import (
     with_input,
 )
 from luci_interp.quantizer.formulas import decode, least_scale, quantize_values
+from luci_interp.quantizer.plan import layer_schemes
 from luci_interp.quantizer.propagation import real_operands, scale_kind
 from luci_interp.quantizer.verifier import verify_types
 
@@ -53,8 +56,39 @@ def quantize_weights_only(module: Module, dtype: DType) -> Module:
             hybrid if node.operator.types.accepts(types, [t.type for t in node.outputs]) else node
         )
 
+    return _rewrite_weights(module, quantize)
+
+
+def round_weights(module: Module, context: Context) -> Module:
+    """Move float weights to the values that they will stand for under `context`."""
+    schemes = layer_schemes(module, context)
+
+    def snap(node: Node) -> Node:
+        rule, scheme = node.operator.rule, schemes.get(node.name, context._scheme)
+        if not rule or not rule.weights or not scheme:
+            return node
+        position, axis = rule.weights
+        weights = operand(node, position)
+        if not weights or not is_constant(weights) or not is_float(weights):
+            return node
+        stored, type = quantize_values(
+            finite_values(weights),
+            scheme.weights,
+            least_scale(scheme.weights, scheme.is_tflite),
+            symmetric=scheme.weights is not DType.UINT8,
+            axis=axis if scheme.per_channel else None,
+        )
+        rounded = decode(with_data(weights, stored, type))
+        if np.array_equal(rounded, decode(weights)):
+            return node
+        return with_input(node, position, with_data(weights, rounded, FLOAT))
+
+    return _rewrite_weights(module, snap)
+
+
+def _rewrite_weights(module: Module, change: Callable[[Node], Node]) -> Module:
     def rewrite(graph: Graph) -> Graph:
-        nodes = tuple(map(quantize, graph.nodes))
+        nodes = tuple(map(change, graph.nodes))
         return graph if nodes == graph.nodes else rebuilt(graph, nodes)
 
     folded = fold_constants(module)

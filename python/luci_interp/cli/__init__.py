@@ -1,0 +1,101 @@
+"""The `luci-interp` command."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from luci_interp.analysis.tables import printable, table
+from luci_interp.cli.parsing import Command, Parser, UsageError
+from luci_interp.errors import LuciError, suggest
+
+__all__ = ["main"]
+
+# A command's module is imported only to run it. It has a Command under the same name.
+_COMMANDS = {
+    "inspect": ("running", "show inputs, outputs, operators, MACs and memory"),
+    "run": ("running", "run a model, and print or save its outputs"),
+    "quantize": ("quantizing", "turn a float model into an integer one"),
+    "compare": ("quantizing", "measure the error between two models, layer by layer"),
+    "profile": ("running", "time each node"),
+    "bench": ("running", "time whole runs"),
+    "circle-interpreter": ("one_tools", "ONE's tool: run a model on raw files"),
+    "record-minmax": ("one_tools", "ONE's tool: record the range of each tensor"),
+    "circle-quantizer": ("one_quantizer", "ONE's tool: quantize a model that has ranges"),
+    "circle-eval-diff": ("one_tools", "ONE's tool: compare the outputs of two models"),
+    "circle-mpqsolver": ("one_solver", "ONE's tool: mix uint8 and int16 layers"),
+}
+
+_EXAMPLES = """\
+inspect model.tflite
+quantize float.tflite samples.npy -o int8.tflite
+compare float.tflite int8.tflite samples.npy
+run int8.tflite samples.npy --float-io -o scores.npy
+quantize --help"""
+
+# The library's advice, in the command line's terms.
+_FLAGS = {
+    "float_io=True": "--float-io",
+    "allow_float=True": "--allow-float",
+    "pass limits=": "use Python with limits=",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line on `argv`, and return its exit status."""
+    parser = _top_parser()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", RuntimeWarning)
+            warnings.showwarning = lambda message, *_, **__: _report(parser, "warning", message)
+            words = list(sys.argv[1:] if argv is None else argv)
+            name = parser.parse_args(words[:1] or ["--help"]).command
+            command = _find(parser, name)
+            parser = Parser(f"luci-interp {name}", command.run.__doc__, command.examples)
+            parser.usage_status = command.usage_status
+            command.declare(parser)
+            command.run(parser.parse(words[1:]))
+            sys.stdout.flush()
+    except SystemExit as end:  # After --help or --version.
+        return int(end.code or 0)
+    except UsageError as error:
+        _report(parser, "error", f"{error} (see {parser.prog} --help)")
+        return parser.usage_status
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        _report(parser, "error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1
+    except (LuciError, MemoryError) as error:
+        _report(parser, "error", error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _top_parser() -> Parser:
+    rows = [("", name, purpose) for name, (_, purpose) in _COMMANDS.items()]
+    description = "Runs and quantizes .circle and .tflite models.\n\ncommands:\n"
+    parser = Parser("luci-interp", description + table(rows, "<<<"), _EXAMPLES)
+    parser.add_argument("command", metavar="COMMAND", help="one of the commands above")
+    return parser
+
+
+def _find(parser: Parser, name: str) -> Command:
+    if name not in _COMMANDS:
+        parser.error(f"there is no command {name!r}{suggest(name, _COMMANDS)}")
+    module = importlib.import_module(f"{__name__}.{_COMMANDS[name][0]}")
+    command: Command = getattr(module, name.replace("-", "_"))
+    return command
+
+
+def _report(parser: Parser, kind: str, message: object) -> None:
+    text = str(message) or "out of memory"
+    for keyword, flag in _FLAGS.items():
+        text = text.replace(keyword, flag)
+    print(f"{parser.prog}: {kind}: {printable(text)}", file=sys.stderr)

@@ -1,0 +1,194 @@
+"""circle-interpreter, record-minmax and circle-eval-diff, with the flags that ONE gives them."""
+
+from __future__ import annotations
+
+import warnings
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+
+import luci_interp as li
+from luci_interp.analysis.tables import printable
+from luci_interp.cli.data import Reader, Sample, format_of
+from luci_interp.cli.output import check_target
+from luci_interp.cli.parsing import (
+    ONE_USAGE_STATUS,
+    Parser,
+    UsageError,
+    command,
+    open_model,
+    positive,
+)
+from luci_interp.formats.files import replace_file
+from luci_interp.ir.dtypes import Array
+
+# A directory is recognised as such.
+_DATA_FORMATS = {
+    "h5": "h5",
+    "hdf5": "h5",
+    "list": "list",
+    "filelist": "list",
+    "dir": None,
+    "directory": None,
+}
+
+# The line for each field of OutputMetrics.
+_METRICS = {
+    "mae": "MAE for {} is {:g}",
+    "mape": "MAPE for {} is {:g}%",
+    "mpeir": "MPEIR for {} is {:g}",
+    "top1_match": "Mean Top-1 match ratio for {} is {:g}",
+    "top5_match": "Mean Top-5 match ratio for {} is {:g}",
+    "mse": "MSE for {} is {:g}",
+}
+
+
+def add_data_format(parser: Parser, flag: str) -> None:
+    parser.add_argument(
+        flag, type=str.lower, choices=_DATA_FORMATS, help="default: by the suffix, or else h5"
+    )
+
+
+def add_verbose(parser: Parser) -> None:
+    parser.flag("-V", "--verbose", help="say what was written")
+
+
+def refuse_profile_data(parser: Parser) -> None:
+    parser.refuse("--generate_profile_data", reason="ONE's origin tables are not written")
+
+
+def read_data(model: li.Model, path: str | None, format: str | None) -> Iterator[Sample]:
+    reader = Reader.of(model)
+    if path is None:
+        warnings.warn("no data was given, so 3 random samples are used", RuntimeWarning, 1)
+        return reader.random(3)
+    return reader.read([path], _DATA_FORMATS[format] if format else format_of(path, "h5"))
+
+
+def save_model(model: li.Model, path: str, verbose: bool) -> None:
+    """As .circle under any name but .tflite."""
+    model.save(path, format="tflite" if path.lower().endswith(".tflite") else "circle")
+    if verbose:
+        print(f"Wrote {path}\n{model}")
+
+
+def _write_raw(prefix: str, arrays: Sequence[Array]) -> None:
+    for index, array in enumerate(arrays):
+        replace_file(f"{prefix}{index}", array.tobytes())
+
+
+def _declare_interpreter(parser: Parser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("input_prefix", metavar="INPUT_PREFIX")
+    parser.add_argument("output_prefix", metavar="OUTPUT_PREFIX")
+    parser.add_arithmetic()
+
+
+@command(_declare_interpreter, "circle-interpreter m.circle m.input m.output", ONE_USAGE_STATUS)
+def circle_interpreter(arguments: Namespace) -> None:
+    """Read input i from the raw file INPUT_PREFIX<i>, and write output i to OUTPUT_PREFIX<i>."""
+    model = open_model(arguments.model)
+    inputs = [
+        next(Reader([tensor], {}).read([f"{arguments.input_prefix}{index}"], "raw"))[0]
+        for index, tensor in enumerate(model.inputs)
+    ]
+    interpreter = li.Interpreter(model, arithmetic=arguments.arithmetic)
+    _write_raw(arguments.output_prefix, interpreter.run(inputs))
+
+
+def _declare_record(parser: Parser) -> None:
+    parser.add_argument("--input_model", required=True, help="a float model")
+    parser.add_argument("--output_model", required=True, help="the same, with its ranges")
+    parser.add_argument("--input_data", help="default: 3 random samples")
+    add_data_format(parser, "--input_data_format")
+    modes = ("percentile", "moving_average")
+    parser.add_argument("--mode", choices=modes, default=modes[0], help="default: percentile")
+    for flag, type, default in (
+        ("--min_percentile", float, 1.0),
+        ("--max_percentile", float, 99.0),
+        ("--moving_avg_batch", positive, 16),
+        ("--moving_avg_const", float, 0.1),
+        ("--num_threads", positive, 1),
+    ):
+        parser.add_argument(
+            flag, type=type, default=default, metavar="N", help=f"default: {default}"
+        )
+    add_verbose(parser)
+    refuse_profile_data(parser)
+
+
+@command(
+    _declare_record,
+    "record-minmax --input_model m.circle --input_data data.h5 --output_model ranged.circle",
+    ONE_USAGE_STATUS,
+)
+def record_minmax(arguments: Namespace) -> None:
+    """Record the range of each float tensor in a copy of the model."""
+    check_target(arguments.output_model, (), [arguments.input_data or ""])
+    model = open_model(arguments.input_model)
+    ranged = li.calibrate(
+        model,
+        read_data(model, arguments.input_data, arguments.input_data_format),
+        method=arguments.mode,
+        min_percentile=arguments.min_percentile,
+        max_percentile=arguments.max_percentile,
+        moving_avg_batch=arguments.moving_avg_batch,
+        moving_avg_const=arguments.moving_avg_const,
+        threads=arguments.num_threads,
+    )
+    save_model(ranged, arguments.output_model, arguments.verbose)
+
+
+def _declare_eval_diff(parser: Parser) -> None:
+    for side in ("first", "second"):
+        parser.add_argument(f"--{side}_model", required=True)
+        parser.add_argument(f"--{side}_input_data", help="default: 3 random samples")
+    add_data_format(parser, "--input_data_format")
+    for metric in _METRICS:
+        parser.flag(f"--print_{metric}", help="without any of these, all are printed")
+    parser.add_argument(
+        "--output_prefix", metavar="PREFIX", help="write PREFIX.<sample>.first.output<i> and so on"
+    )
+    parser.add_arithmetic()
+
+
+@command(
+    _declare_eval_diff,
+    "circle-eval-diff --first_model float.circle --second_model fake.circle \\\n"
+    "      --first_input_data data.h5 --second_input_data data.h5 --print_mae",
+    ONE_USAGE_STATUS,
+)
+def circle_eval_diff(arguments: Namespace) -> None:
+    """Compare the outputs of two models. Quantized outputs count as their real values."""
+    paths = arguments.first_input_data, arguments.second_input_data
+    if paths.count(None) == 1:
+        raise UsageError("give both --first_input_data and --second_input_data, or neither")
+    if paths[0] is None and arguments.output_prefix:
+        raise UsageError("--output_prefix needs input data")
+    first, second = open_model(arguments.first_model), open_model(arguments.second_model)
+
+    def samples(model: li.Model, path: str | None, side: str) -> Iterable[Sample]:
+        stream = read_data(model, path, arguments.input_data_format)
+        return _dumping(model, stream, side, arguments) if arguments.output_prefix else stream
+
+    report = li.compare(
+        first,
+        second,
+        samples(first, paths[0], "first"),
+        samples_b=paths[1] and samples(second, paths[1], "second"),
+        layers=False,
+        arithmetic=arguments.arithmetic,
+    )
+    for metric in [m for m in _METRICS if getattr(arguments, f"print_{m}")] or _METRICS:
+        for output in report.outputs:
+            if (value := getattr(output, metric)) is not None:
+                print(_METRICS[metric].format(printable(output.name), value))
+
+
+def _dumping(
+    model: li.Model, samples: Iterable[Sample], side: str, arguments: Namespace
+) -> Iterator[Sample]:
+    interpreter = li.Interpreter(model, arithmetic=arguments.arithmetic)
+    for index, sample in enumerate(samples):
+        interpreter.reset()
+        _write_raw(f"{arguments.output_prefix}.{index}.{side}.output", interpreter.run(sample))
+        yield sample

@@ -1,0 +1,77 @@
+"""Prints results, and writes them to files."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import os
+import zipfile
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from luci_interp.cli.parsing import UsageError
+from luci_interp.errors import InputError
+from luci_interp.formats.files import replace_file
+from luci_interp.ir.dtypes import Array
+
+
+def print_json(value: object) -> None:
+    """Strict JSON: what is not finite is the string "Infinity", "-Infinity" or "NaN"."""
+    print(json.dumps(_plain(value), allow_nan=False))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def check_target(path: str | None, suffixes: Sequence[str], sources: Sequence[str]) -> None:
+    """Refuse, before any work is done, a path that cannot or should not be written."""
+    if path is None:
+        return
+    if suffixes and not path.lower().endswith(tuple(suffixes)):
+        raise UsageError(f"{path} must end in {' or '.join(suffixes)}")
+    if not os.path.isdir(folder := os.path.dirname(path) or "."):
+        raise InputError(f"cannot write {path}: the directory {folder} does not exist")
+    files = {*sources, *(source.rpartition(":")[0] for source in sources)}
+    if os.path.exists(path) and any(os.path.exists(f) and os.path.samefile(f, path) for f in files):
+        raise InputError(f"{path} is also an input; choose another name for the result")
+
+
+def save_arrays(path: str, columns: Mapping[str, Sequence[Array]]) -> None:
+    """Write each name's samples as one array: all names to a .npz, or the only one to a .npy."""
+    arrays = {name: _stacked(name, column) for name, column in columns.items()}
+    data = io.BytesIO()
+    if path.lower().endswith(".npy"):
+        np.save(data, next(iter(arrays.values())))
+    else:
+        with zipfile.ZipFile(data, "w") as archive:
+            for index, (name, array) in enumerate(arrays.items()):
+                # Unpacking the file must not lead out of the directory.
+                is_safe = name.isprintable() and not {"", ".."} & {
+                    *name.replace("\\", "/").split("/")
+                }
+                key = name if is_safe and len(name) < 4096 else f"output:{index}"
+                with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
+    replace_file(path, data.getvalue())
+
+
+def _stacked(name: str, column: Sequence[Array]) -> Array:
+    """Samples join along a batch axis of 1, or else along a new axis."""
+    shapes = list(dict.fromkeys(array.shape for array in column))
+    if len(shapes) > 1:
+        raise InputError(
+            f"{name!r} has the shapes {shapes[0]} and {shapes[1]}, which do not fit in one array; "
+            "use --json, or run the samples one by one"
+        )
+    if len(column) == 1:
+        return column[0]
+    return np.concatenate(column) if shapes[0][:1] == (1,) else np.stack(column)

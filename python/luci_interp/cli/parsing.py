@@ -1,0 +1,143 @@
+"""Declaring commands, and the arguments that several of them share."""
+
+from __future__ import annotations
+
+import argparse
+import textwrap
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn, get_args
+
+from luci_interp import __version__, available_isas
+from luci_interp.errors import LuciError, located, suggest
+from luci_interp.ir.emitter import Arithmetic
+from luci_interp.model import Model, load
+
+ONE_USAGE_STATUS = 255
+
+
+class UsageError(Exception):
+    """The arguments are wrong in themselves."""
+
+
+class Parser(argparse.ArgumentParser):
+    usage_status = 2
+
+    def __init__(self, prog: str, description: str | None, examples: str) -> None:
+        super().__init__(
+            prog,
+            description=textwrap.dedent("    " + description).strip() if description else None,
+            epilog="examples:\n" + textwrap.indent(examples, "  luci-interp ", _starts_example),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        self.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+    def parse(self, words: Sequence[str]) -> Namespace:
+        arguments, unknown = self.parse_known_intermixed_args(words)
+        if unknown:
+            word = next((word for word in unknown if word.startswith("--")), unknown[0])
+            near = suggest(word.partition("=")[0], self._option_string_actions)
+            self.error(f"it does not take {word!r}{near}")
+        return arguments
+
+    def flag(self, *names: str, help: str) -> None:
+        self.add_argument(*names, action="store_true", help=help)
+
+    def refuse(self, *names: str, reason: str) -> None:
+        """Flags of one of ONE's tools that are not honoured."""
+        self.add_argument(*names, action=_Refusal, nargs="*", const=reason, help=argparse.SUPPRESS)
+
+    def add_data(self, without: str | None) -> None:
+        """`without` says what happens when none is given, if it is optional."""
+        self.add_argument(
+            "data",
+            metavar="DATA",
+            nargs="*" if without else "+",
+            help=".npy, .npz (FILE.npz:KEY picks an array), ONE's .h5, a .txt list of files, a "
+            "directory, or a raw file. With several inputs: one that holds all, or one for each"
+            + (f". Without it, {without}" if without else ""),
+        )
+        self.add_argument(
+            "--format",
+            type=str.lower,
+            choices=("npy", "npz", "h5", "list", "raw"),
+            help="how to read DATA, if its suffix does not say",
+        )
+
+    def add_threads(self) -> None:
+        self.add_argument("--threads", type=positive, metavar="N", help="default: all CPUs")
+
+    def add_arithmetic(self) -> None:
+        self.add_argument(
+            "--arithmetic",
+            choices=get_args(Arithmetic),
+            default="classic",
+            help="whose rounding to follow where references differ (default: classic TFLite)",
+        )
+
+    def add_interpreter_options(self) -> None:
+        self.flag("--float-io", help="give and get real values at quantized inputs and outputs")
+        self.add_argument("--signature", metavar="KEY", help="the entry point to run")
+        self.add_threads()
+        self.add_argument("--isa", choices=available_isas(), help="default: the first")
+        self.add_arithmetic()
+
+    def add_json(self) -> None:
+        self.flag("--json", help="print the result as JSON")
+
+
+class Command(NamedTuple):
+    run: Callable[[Namespace], None]
+    """Its docstring is the description in --help."""
+    declare: Callable[[Parser], None]
+    examples: str
+    usage_status: int
+
+
+def command(
+    declare: Callable[[Parser], None], examples: str, usage_status: int = Parser.usage_status
+) -> Callable[[Callable[[Namespace], None]], Command]:
+    return lambda run: Command(run, declare, examples, usage_status)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
+    return int(text)
+
+
+def dtype_list(text: str) -> list[str]:
+    return text.split(",")
+
+
+def open_model(path: str) -> Model:
+    """Errors name the file, since a command may take two."""
+    try:
+        return load(path)
+    except LuciError as error:
+        raise (error if path in str(error) else located(error, path)) from None
+
+
+def _starts_example(line: str) -> bool:
+    return not line.startswith(" ")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
+        print("luci-interp", __version__)
+        parser.exit()
+
+
+class _Refusal(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        parser.error(f"{option_string} is not supported: {self.const}")

@@ -1,0 +1,206 @@
+"""The commands quantize and compare."""
+
+from __future__ import annotations
+
+import json
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any, get_args
+
+import luci_interp as li
+from luci_interp import passes
+from luci_interp.cli.data import Reader, Sample
+from luci_interp.cli.output import check_target, print_json
+from luci_interp.cli.parsing import Parser, UsageError, command, dtype_list, open_model
+from luci_interp.quantizer.calibration import Method
+from luci_interp.summary import Summary
+
+# `quantize_model`'s keywords, and their flags.
+_FLAGS = {
+    "dtype": "--dtype",
+    "weight_dtype": "--weight-dtype",
+    "granularity": "--granularity",
+    "input_types": "--input-type",
+    "output_types": "--output-type",
+    "TF_style_maxpool": "--tf-style-maxpool",
+    "allow_float": "--allow-float",
+    "method": "--method",
+    "stateful": "--stateful",
+    "threads": "--threads",
+}
+
+
+def _declare_quantize(parser: Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a float model")
+    parser.add_data("the model's recorded ranges are used")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", required=True, help="a .tflite or .circle file"
+    )
+    parser.add_argument(
+        "--dtype",
+        type=str.lower,
+        choices=("int8", "uint8", "int16"),
+        help="of activations: int8 follows TFLite and is the default; the others follow ONE",
+    )
+    parser.add_argument(
+        "--weight-dtype",
+        type=str.lower,
+        choices=("int8", "uint8", "int16"),
+        help="default: --dtype. int8 with --dtype int16 is TFLite's 16x8",
+    )
+    parser.add_argument("--granularity", choices=("channel", "layer"), help="default: channel")
+    for side in ("input", "output"):
+        parser.add_argument(
+            f"--{side}-type",
+            dest=f"{side}_types",
+            type=dtype_list,
+            metavar="DTYPE[,...]",
+            help=f"such as float32; one for all {side}s, or one for each (default: --dtype)",
+        )
+    parser.add_argument("--method", choices=get_args(Method), help="default: minmax")
+    parser.add_argument("--config", metavar="FILE", help="ONE's JSON with dtypes for some layers")
+    parser.flag("--allow-float", help="leave operators that have no integer form in float")
+    parser.add_argument(
+        "--tf-style-maxpool",
+        dest="TF_style_maxpool",
+        action="store_true",
+        help="in ONE's schemes, give MAX_POOL_2D the scale of its input",
+    )
+    parser.flag("--stateful", help="the samples are one stream, in order")
+    parser.flag("--weights-only", help="keep activations float, which needs no DATA")
+    parser.add_threads()
+    parser.add_json()
+    mixed = parser.add_argument_group("mixed precision: raise just enough layers to int16")
+    mixed.add_argument("--max-error", type=float, metavar="MAE", help="the output error to meet")
+    mixed.add_argument(
+        "--error-ratio",
+        type=float,
+        metavar="R",
+        help="the same as a share: 0 is the error in 16 bits, and 1 that in 8",
+    )
+    mixed.add_argument("--save-config", metavar="FILE", help="write the choice, for --config")
+
+
+@command(
+    _declare_quantize,
+    "quantize float.tflite samples.npy -o int8.tflite\n"
+    "quantize float.circle data.npz:train --dtype uint8 --input-type float32 -o u8.circle\n"
+    "quantize float.tflite samples.npy --error-ratio 0.3 --save-config mix.json -o mix.tflite",
+)
+def quantize(arguments: Namespace) -> None:
+    """Calibrate a float model on a few hundred typical samples, and write an integer model."""
+    sources = [arguments.model, *arguments.data]
+    check_target(arguments.output, (".tflite", ".circle"), sources)
+    check_target(arguments.save_config, (), sources)
+    searches = arguments.max_error is not None or arguments.error_ratio is not None
+    if arguments.save_config and not searches:
+        raise UsageError("--save-config needs --max-error or --error-ratio")
+    model = open_model(arguments.model)
+    options = {key: value for key in _FLAGS if (value := getattr(arguments, key))}
+    samples = _samples(model, arguments) if arguments.data else None
+    search = None
+    if arguments.weights_only:
+        result = _weights_only(model, options, arguments, searches)
+    elif searches:
+        search = _search(model, samples, options, arguments)
+        result = search.model
+    else:
+        stated = passes.read_config(arguments.config, model) if arguments.config else {}
+        result = li.quantize_model(model, samples, **stated | options)
+    result.save(arguments.output)
+    if search and arguments.save_config:
+        search.save_config(arguments.save_config, model_path=arguments.model)
+
+    size, summary = os.path.getsize(arguments.output), Summary(result._module)
+    if arguments.json:
+        found = {"search": json.loads(search.to_json())} if search else {}
+        print_json({"output": arguments.output, "bytes": size, **summary.fields(), **found})
+    else:
+        print(*filter(None, [summary, search]), sep="\n\n")
+        print(f"\nWrote {arguments.output}, {size:,} bytes")
+
+
+def _weights_only(
+    model: li.Model, options: dict[str, Any], arguments: Namespace, searches: bool
+) -> li.Model:
+    dtype = options.pop("weight_dtype", None) or options.pop("dtype", "int8")
+    others = {"DATA": arguments.data, "--config": arguments.config, "mixed precision": searches}
+    _refuse("--weights-only", {**others, **{_FLAGS[key]: True for key in options}})
+    if not passes.QuantizeWeightsPass(dtype).run(model):
+        raise li.QuantizationError(f"{arguments.model} has no float weights to quantize")
+    return model
+
+
+def _search(
+    model: li.Model, samples: Iterator[Sample] | None, options: dict[str, Any], arguments: Namespace
+) -> li.MixedPrecision:
+    if samples is None:
+        raise UsageError("mixed precision needs DATA to measure the error on")
+    others = {"--config": arguments.config, "--weight-dtype": arguments.weight_dtype}
+    _refuse("mixed precision", others)
+    if method := options.pop("method", None):
+        shared = {key: options[key] for key in ("dtype", "stateful", "threads") if key in options}
+        model = li.calibrate(model, _samples(model, arguments), method=method, **shared)
+    targets = {"max_error": arguments.max_error, "error_ratio": arguments.error_ratio}
+    return li.search_mixed_precision(model, samples, **targets, **options)
+
+
+def _refuse(mode: str, others: dict[str, Any]) -> None:
+    for name, value in others.items():
+        if value:
+            raise UsageError(f"{name} does not go with {mode}")
+
+
+def _declare_compare(parser: Parser) -> None:
+    parser.add_argument("model", metavar="REFERENCE", help="usually the float model")
+    parser.add_argument("other", metavar="MODEL", help="usually its quantized form")
+    parser.add_data(None)
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="also save the report, as .html with plots, .json, .csv or .txt (repeatable)",
+    )
+    parser.flag("--no-layers", help="compare only the outputs, which is quicker")
+    parser.flag("--all-layers", help="print every layer, not just the worst")
+    parser.flag("--stateful", help="carry recurrent state from each sample to the next")
+    parser.add_threads()
+    parser.add_arithmetic()
+    parser.add_json()
+
+
+@command(
+    _declare_compare,
+    "compare float.tflite int8.tflite samples.npy\n"
+    "compare float.tflite int8.tflite data.npz:test -o report.html",
+)
+def compare(arguments: Namespace) -> None:
+    """Measure how far MODEL is from REFERENCE, at the outputs and in each layer.
+
+    DATA holds inputs of REFERENCE, which are converted for MODEL.
+    """
+    for path in arguments.output:
+        check_target(path, (".html", ".json", ".csv", ".txt"), arguments.data)
+    reference = open_model(arguments.model)
+    report = li.compare(
+        reference,
+        open_model(arguments.other),
+        _samples(reference, arguments),
+        layers=not arguments.no_layers,
+        stateful=arguments.stateful,
+        threads=arguments.threads,
+        arithmetic=arguments.arithmetic,
+    )
+    for path in arguments.output:
+        report.save(path)
+    if arguments.json:
+        print(report.to_json())
+    else:
+        print(report.to_text(max_layers=None) if arguments.all_layers else report)
+
+
+def _samples(model: li.Model, arguments: Namespace) -> Iterator[Sample]:
+    return Reader.of(model).read(arguments.data, arguments.format)
