@@ -71,7 +71,7 @@ def calls(name, operands, options, dtype):
     type = li.TypeInfo(dtype, None if dtype == "float32" else 0.05)
     operands = [random(rng, item, type) if isinstance(item, tuple) else item for item in operands]
     call = Call(name, *operands, **options)
-    inputs = [np.array(array) for array in call.inputs]
+    inputs = call.inputs
     ours = li.Interpreter(call.model, threads=1)
     rival = Interpreter(model_content=call.model.to_bytes("tflite"), num_threads=1)
     rival.allocate_tensors()

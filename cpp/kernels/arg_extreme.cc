@@ -28,7 +28,7 @@ class ArgExtreme final : public Step {
                   .find(maximum_ ? Fold::kMax : Fold::kMin, dtype_of<T>())) {
     require(y_.shape == Dims{x_.shape[0], inner_} && x_.size() > 0 && n_ <= INT32_MAX,
             "shapes that match and are not empty, with an axis that int32 can index");
-    if (!columns_ || (inner_ > 1 && n_ > kMostArgRows && sizeof(T) < 4)) {
+    if (!columns_) {
       path_ = Path::kScalar;
     } else if (inner_ > 1) {
       path_ = Path::kColumns;
@@ -38,6 +38,7 @@ class ArgExtreme final : public Step {
     }
     threads_ = spec.threads_for(0.05 * sizeof(T) * x_.size());
     block_ = path_ == Path::kLongRows ? std::min(kBlock, ceil_div(y_.size(), threads_)) : kBlock;
+    if (path_ == Path::kShortRows && n_ > 4) block_ /= sizeof(T);
     spec.reserve_scratch(kBlock * (4 + kShortRowBytes));
   }
 
@@ -62,8 +63,12 @@ class ArgExtreme final : public Step {
   // The scratch after `found` is free.
   void search(const T* x, int32_t* found, int64_t count) const {
     constexpr int64_t kSize = sizeof(T);
-    if (path_ == Path::kColumns) return columns_(x, found, n_, inner_, count);
+    if (path_ == Path::kColumns) return search_columns(x, found, count);
     if (path_ == Path::kShortRows) {
+      // The transpose reads in an order that the hardware does not foresee.
+      const int64_t bytes = count * n_ * kSize;
+      const uintptr_t next = reinterpret_cast<uintptr_t>(x) + bytes;
+      for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(reinterpret_cast<void*>(next + i));
       auto* planes = reinterpret_cast<uint8_t*>(found + kBlock);
       transpose_(reinterpret_cast<const uint8_t*>(x), planes,
                  {{n_, kSize, count * kSize}, {count, n_ * kSize, kSize}, kSize});
@@ -73,6 +78,19 @@ class ArgExtreme final : public Step {
       const T* first = x + (inner_ > 1 ? i : i * n_);
       found[i] =
           path_ == Path::kLongRows ? search_pieces(first) : search_in_order(first, n_, inner_);
+    }
+  }
+
+  void search_columns(const T* x, int32_t* found, int64_t count) const {
+    const int64_t piece = sizeof(T) < 4 ? kMostArgRows : n_;
+    columns_(x, found, std::min(piece, n_), inner_, count);
+    int32_t* rivals = found + kBlock;
+    for (int64_t row = piece; row < n_; row += piece) {
+      columns_(x + row * inner_, rivals, std::min(piece, n_ - row), inner_, count);
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t rival = row + rivals[i];
+        if (beats(x[rival * inner_ + i], x[found[i] * inner_ + i])) found[i] = rival;
+      }
     }
   }
 

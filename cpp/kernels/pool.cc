@@ -6,99 +6,72 @@
 #include <cmath>
 #include <optional>
 
+#include "kernels/pool_windows.h"
 #include "kernels/step.h"
 #include "kernels/sum_scaler.h"
 #include "kernels/with_dtype.h"
 #include "microkernels/fold.h"
+#include "microkernels/pool.h"
 
 namespace luci {
 namespace {
 
-// Where the windows lie along one axis.
-struct Windows {
-  struct Span {
-    int64_t first, size;
-  };
-
-  Windows(StepSpec& spec, int axis)
-      : extent(spec.input(0).shape[axis + 1]), count(spec.output(0).shape[axis + 1]) {
-    const auto attribute = [&](const char* name, int64_t min) {
-      const Dims values = spec.integers(name, min, INT32_MAX);
-      require(values.size() == 2, "a value for the height and one for the width");
-      return values[axis];
-    };
-    size = attribute("size", 1), stride = attribute("stride", 1), before = attribute("before", 0);
-    require(count > 0 && extent > 0 && before < size &&
-                checked_mul(count - 1, stride) - before < extent,
-            "windows that reach into the image");
-  }
-
-  Span operator[](int64_t index) const {
-    const int64_t start = index * stride - before, first = std::max<int64_t>(start, 0);
-    return {first, std::min(start + size, extent) - first};
-  }
-
-  int64_t longest() const { return std::min(size, extent); }
-
-  int64_t extent, count, size, stride, before;
-};
-
-// Each output row folds its input rows into one line, and then that line's windows. So the first
-// pass fills whole vectors however few the channels are.
-class Pool final : public Step {
+class Pool : public Step {
  public:
-  Pool(StepSpec& spec, Fold fold)
-      : x_(spec.dense_input(0, 4)),
-        y_(spec.dense_output(0, 4)),
-        rows_(spec, 0),
-        columns_(spec, 1),
+  void run(const Context& context) const final {
+    const int64_t lines = y_.shape[0] * rows_.count, share = ceil_div(lines, threads_);
+    const int64_t bands = ceil_div(rows_.count, share);
+    const int64_t band_lines = ceil_div(rows_.count, bands);
+    context.parallel_for(threads_, y_.shape[0] * bands, [&](int64_t task, int worker) {
+      const int64_t image = task / bands, top = task % bands * band_lines;
+      for (const Group& group : rows_.groups) {
+        const int64_t begin = std::max(top, group.index);
+        const int64_t end = std::min(top + band_lines, group.index + group.count);
+        if (begin >= end) continue;
+        const int64_t first = group.first + (begin - group.index) * rows_.stride;
+        pool_lines(context, context.data(x_) + (image * rows_.extent + first) * x_line_ * size_,
+                   context.data(y_) + (image * rows_.count + begin) * y_line_ * size_, end - begin,
+                   group.size, context.scratch(worker));
+      }
+    });
+  }
+
+ protected:
+  using Group = PoolWindows::Group;
+
+  Pool(StepSpec& spec, Fold fold, PoolWindows rows, PoolWindows columns)
+      : x_(spec.input(0)),
+        y_(spec.output(0)),
+        rows_(std::move(rows)),
+        columns_(std::move(columns)),
         channels_(x_.shape[3]),
-        kernels_(kernels_for<FoldKernels>(spec.isa())),
+        size_(size_of(x_.dtype)),
         averages_(fold == Fold::kSum) {
-    require(x_.dtype == y_.dtype && x_.shape[0] == y_.shape[0] && channels_ == y_.shape[3] &&
-                y_.size() > 0,
-            "equal dtypes, batches and channels, and an output that is not empty");
+    require(x_.dtype == y_.dtype && x_.shape[0] == y_.shape[0] && channels_ == y_.shape[3],
+            "equal dtypes, batches and channels");
+    x_line_ = columns_.extent * channels_, y_line_ = columns_.count * channels_;
     if (averages_ && x_.dtype != DType::kF32) {
       scaler_.emplace(spec);
     } else {
       read_clamp(spec);
     }
-    const DType line_dtype = scaler_ ? DType::kI32 : x_.dtype;
-    line_size_ = size_of(line_dtype);
-    fold_rows_ = kernels_.find(fold, x_.dtype).columns;
-    fold_line_ = kernels_.find(fold, line_dtype).columns;
-    group_windows();
-
-    line_bytes_ = round_up(checked_mul(columns_.extent, channels_, line_size_), 64);
-    const int64_t sums_bytes = scaler_ ? checked_mul(columns_.count, channels_, 4) : 0;
-    spec.reserve_scratch(checked_add(line_bytes_, sums_bytes));
-    const double folded = static_cast<double>(rows_.longest()) * columns_.extent +
-                          static_cast<double>(columns_.longest()) * columns_.count;
-    threads_ = spec.threads_for(0.01 * folded * y_.shape[0] * rows_.count *
-                                std::max<int64_t>(channels_ * line_size_, 32));
+    const double pixel_bytes = std::max<int64_t>(channels_ * (scaler_ ? 4 : size_), 32);
+    threads_ = spec.threads_for(0.015 * (x_.size() + 2.0 * y_.size()) / channels_ * pixel_bytes);
   }
 
-  void run(const Context& context) const override {
-    const int64_t rows = y_.shape[0] * rows_.count, share = ceil_div(rows, threads_);
-    const int64_t pixel_bytes = channels_ * size_of(x_.dtype);
-    context.parallel_for(threads_, ceil_div(rows, share), [&](int64_t task, int worker) {
-      int64_t image = task * share / rows_.count, index = task * share % rows_.count;
-      for (int64_t row = task * share; row < std::min(rows, (task + 1) * share); ++row) {
-        const auto [first, height] = rows_[index];
-        pool_row(context.data(x_) + (image * rows_.extent + first) * columns_.extent * pixel_bytes,
-                 context.data(y_) + row * columns_.count * pixel_bytes, height,
-                 context.scratch(worker));
-        if (++index == rows_.count) index = 0, ++image;
-      }
-    });
-  }
+  // Fills `lines` rows of the output, whose windows all have `height` rows, the first from `x` on.
+  virtual void pool_lines(const Context& context, const std::byte* x, std::byte* y, int64_t lines,
+                          int64_t height, std::byte* scratch) const = 0;
+
+  Operand x_, y_;
+  PoolWindows rows_, columns_;
+  int64_t channels_, size_, x_line_, y_line_;
+  std::optional<SumScaler> scaler_;
+  bool averages_, clamps_ = false;
+  float lowest_ = 0, highest_ = 0;
+  int threads_;
 
  private:
-  // Neighbouring windows that have one width and the full stride between them.
-  struct Group {
-    int64_t count, first, width;
-  };
-
   void read_clamp(StepSpec& spec) {
     lowest_ = spec.real("lowest"), highest_ = spec.real("highest");
     with_dtype<float, int8_t, uint8_t, int16_t>(x_.dtype, [&]<class T>(T) {
@@ -109,80 +82,141 @@ class Pool final : public Step {
       clamps_ = lowest_ > min || highest_ < max;
     });
   }
+};
 
-  void group_windows() {
-    for (int64_t index = 0; index < columns_.count; ++index) {
-      const auto [first, width] = columns_[index];
-      Group* last = groups_.empty() ? nullptr : &groups_.back();
-      if (last && last->width == width && last->first + last->count * columns_.stride == first) {
-        ++last->count;
-      } else {
-        groups_.push_back({1, first, width});
+// Visits each position of each window.
+class DirectPool final : public Pool {
+ public:
+  static constexpr int64_t kMostTaps = 16;
+
+  DirectPool(StepSpec& spec, Fold fold, const PoolWindows& rows, const PoolWindows& columns)
+      : Pool(spec, fold, rows, columns),
+        loop_(kernels_for<PoolKernels>(spec.isa()).find(fold, x_.dtype)),
+        x_bytes_(x_.size() * size_) {
+    require(loop_, "a dtype that can be pooled");
+    if (scaler_) spec.reserve_scratch(checked_mul(std::max(y_line_, kBlock), 4));
+  }
+
+ private:
+  // Short lines are taken together up to this many results.
+  static constexpr int64_t kBlock = 2048;
+
+  void pool_lines(const Context& context, const std::byte* x, std::byte* y, int64_t lines,
+                  int64_t height, std::byte* scratch) const override {
+    // Borders are done apart, so a few lines at a time keep the data in the cache.
+    const bool is_uniform = columns_.groups.size() == 1;
+    const int64_t most = is_uniform && !scaler_ ? lines : std::max<int64_t>(kBlock / y_line_, 1);
+    for (int64_t line = 0; line < lines; line += most) {
+      const int64_t count = std::min(most, lines - line);
+      for (const Group& group : columns_.groups) {
+        int64_t offsets[kMostTaps], taps = 0;
+        for (int64_t i = 0; i < height; ++i) {
+          for (int64_t j = 0; j < group.size; ++j) offsets[taps++] = i * x_line_ + j * channels_;
+        }
+        const int64_t values = group.count * channels_;
+        // At a stride of 1, a line is one long pixel.
+        const bool is_flat = columns_.stride == 1;
+        std::byte* results = y + (line * y_line_ + group.index * channels_) * size_;
+        loop_(x + (line * rows_.stride * x_line_ + group.first * channels_) * size_,
+              context.data(x_) + x_bytes_, scaler_ ? scratch : results,
+              {count, rows_.stride * x_line_, scaler_ ? values : y_line_, is_flat ? 1 : group.count,
+               columns_.stride * channels_, is_flat ? values : channels_, offsets, taps,
+               1.0f / taps, lowest_, highest_});
+        if (!scaler_) continue;
+        const int64_t run = is_uniform ? count : 1;
+        for (int64_t i = 0; i < count; i += run) {
+          scaler_->apply(reinterpret_cast<int32_t*>(scratch) + i * values,
+                         results + i * y_line_ * size_, run * values, taps);
+        }
       }
     }
   }
 
-  void pool_row(const std::byte* x, std::byte* y, int64_t height, std::byte* scratch) const {
-    if (scaler_ && !scaler_->fits_int32(height * columns_.longest())) {
-      return with_quantized(x_.dtype, [&]<class T>(T) {
-        average_wide(reinterpret_cast<const T*>(x), reinterpret_cast<T*>(y), height);
-      });
-    }
-    const int64_t length = columns_.extent * channels_;
-    const std::byte* line = x;
-    if (height > 1 || scaler_) {
-      fold_rows_(x, scratch, {1, 0, height, length, length});
-      line = scratch;
-    }
-    auto* sums = reinterpret_cast<int32_t*>(scratch + line_bytes_);
-    for (const auto [pixels, first, width] : groups_) {
-      const int64_t count = pixels * channels_;
-      const Matrices windows = columns_.stride == 1 ? Matrices{1, 0, width, channels_, count}
-                                                    : Matrices{pixels, columns_.stride * channels_,
-                                                               width, channels_, channels_};
-      fold_line_(line + first * channels_ * line_size_, scaler_ ? static_cast<void*>(sums) : y,
-                 windows);
-      if (scaler_) {
-        scaler_->apply(sums, y, count, height * width);
-      } else if (averages_) {
-        kernels_.divide(reinterpret_cast<float*>(y), count, static_cast<float>(height * width));
+  PoolLoop loop_;
+  int64_t x_bytes_;
+};
+
+// Folds the rows under each output row into one line, and then that line's windows.
+class SeparablePool final : public Pool {
+ public:
+  SeparablePool(StepSpec& spec, Fold fold, const PoolWindows& rows, const PoolWindows& columns)
+      : Pool(spec, fold, rows, columns),
+        kernels_(kernels_for<FoldKernels>(spec.isa())),
+        fold_rows_(kernels_.find(fold, x_.dtype).columns),
+        fold_line_(kernels_.find(fold, scaler_ ? DType::kI32 : x_.dtype).columns),
+        total_size_(scaler_ ? 4 : size_),
+        line_bytes_(round_up(checked_mul(x_line_, total_size_), 64)) {
+    require(fold_rows_, "a dtype that can be pooled");
+    spec.reserve_scratch(checked_add(line_bytes_, scaler_ ? checked_mul(y_line_, 4) : 0));
+  }
+
+  std::string variant() const override { return "separable"; }
+
+ private:
+  void pool_lines(const Context&, const std::byte* x, std::byte* y, int64_t lines, int64_t height,
+                  std::byte* scratch) const override {
+    const bool is_wide = scaler_ && !scaler_->fits_int32(height * columns_.longest);
+    for (int64_t line = 0; line < lines; ++line, y += y_line_ * size_) {
+      const std::byte* top = x + line * rows_.stride * x_line_ * size_;
+      if (is_wide) {
+        with_quantized(x_.dtype, [&]<class T>(T) {
+          average_wide(reinterpret_cast<const T*>(top), reinterpret_cast<T*>(y), height);
+        });
+      } else {
+        pool_line(top, y, height, scratch);
       }
-      if (clamps_) kernels_.clamp(y, count, y_.dtype, lowest_, highest_);
-      y += count * size_of(y_.dtype);
+    }
+  }
+
+  void pool_line(const std::byte* x, std::byte* y, int64_t height, std::byte* line) const {
+    fold_rows_(x, line, {1, 0, height, x_line_, x_line_});
+    std::byte* sums = line + line_bytes_;
+    for (const Group& group : columns_.groups) {
+      const int64_t values = group.count * channels_, taps = height * group.size;
+      const bool is_flat = columns_.stride == 1;
+      fold_line_(line + group.first * channels_ * total_size_, scaler_ ? sums : y,
+                 {is_flat ? 1 : group.count, columns_.stride * channels_, group.size, channels_,
+                  is_flat ? values : channels_});
+      if (scaler_) {
+        scaler_->apply(reinterpret_cast<int32_t*>(sums), y, values, taps);
+      } else if (averages_) {
+        kernels_.divide(reinterpret_cast<float*>(y), values, static_cast<float>(taps));
+      }
+      if (clamps_) kernels_.clamp(y, values, y_.dtype, lowest_, highest_);
+      y += values * size_;
     }
   }
 
   // For windows so large that their sums need 64 bits.
   template <class T>
   void average_wide(const T* x, T* y, int64_t height) const {
-    for (int64_t index = 0; index < columns_.count; ++index) {
-      const auto [first, width] = columns_[index];
-      for (int64_t channel = 0; channel < channels_; ++channel) {
+    for (const Group& group : columns_.groups) {
+      for (int64_t i = 0; i < group.count * channels_; ++i) {
+        const T* corner = x + (group.first + i / channels_ * columns_.stride) * channels_;
         int64_t sum = 0;
         for (int64_t row = 0; row < height; ++row) {
-          const T* start = x + (row * columns_.extent + first) * channels_ + channel;
-          for (int64_t i = 0; i < width; ++i) sum += start[i * channels_];
+          const T* start = corner + row * x_line_ + i % channels_;
+          for (int64_t j = 0; j < group.size; ++j) sum += start[j * channels_];
         }
-        *y++ = scaler_->apply(sum, height * width);
+        *y++ = scaler_->apply(sum, height * group.size);
       }
     }
   }
 
-  Operand x_, y_;
-  Windows rows_, columns_;
-  int64_t channels_, line_size_, line_bytes_;
   const FoldKernels& kernels_;
   decltype(FoldLoops::columns) fold_rows_, fold_line_;
-  std::vector<Group> groups_;
-  std::optional<SumScaler> scaler_;
-  bool averages_, clamps_ = false;
-  float lowest_ = 0, highest_ = 0;
-  int threads_;
+  int64_t total_size_, line_bytes_;
 };
 
 template <Fold kFold>
 std::unique_ptr<Step> make_pool(StepSpec& spec) {
-  return std::make_unique<Pool>(spec, kFold);
+  require(spec.dense_input(0, 4).size() > 0 && spec.dense_output(0, 4).size() > 0,
+          "images that are not empty");
+  const PoolWindows rows(spec, 0), columns(spec, 1);
+  if (rows.longest * columns.longest <= DirectPool::kMostTaps) {
+    return std::make_unique<DirectPool>(spec, kFold, rows, columns);
+  }
+  return std::make_unique<SeparablePool>(spec, kFold, rows, columns);
 }
 
 const Primitive kMaxPool("max_pool", make_pool<Fold::kMax>);

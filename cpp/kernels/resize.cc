@@ -132,13 +132,19 @@ class Nearest final : public Resize {
   decltype(CopyKernels::gather) gather_;
 };
 
+bool in_16ths(const std::vector<Tap>& taps) {
+  return std::all_of(taps.begin(), taps.end(),
+                     [](const Tap& t) { return t.fixed_weight % 64 == 0; });
+}
+
 class Bilinear final : public Resize {
  public:
   explicit Bilinear(StepSpec& spec)
       : Resize(spec, 0.04),
         rows_(taps(spec, "row", 1, x_.dtype != DType::kF32)),
         columns_(taps(spec, "column", 2, x_.dtype != DType::kF32)),
-        loops_(kernels_for<BilinearKernels>(spec.isa()).find(x_.dtype)),
+        loops_(kernels_for<BilinearKernels>(spec.isa())
+                   .find(x_.dtype, in_16ths(rows_) && in_16ths(columns_))),
         line_bytes_(round_up(checked_mul(row_values_, 4), 64) + kLineSlackBytes) {
     require(loops_.across, "a dtype that can be interpolated");
     spec.reserve_scratch(checked_mul(line_bytes_, 2));

@@ -1,6 +1,6 @@
 #include "microkernels/arg_extreme.h"
 
-#include "microkernels/shuffle.h"
+#include "microkernels/vectors.h"
 #include "simd/simd.h"
 
 namespace luci::LUCI_ISA {
@@ -43,9 +43,9 @@ void arg_columns(const void* source, int32_t* y, int64_t rows, int64_t row_strid
     for (int64_t j = 0; j < kCount; ++j) y[at + j] = found[j];
   }
   if (columns >= kCount) return;
-  arg_strip<T, Index, kMaximum, 1>(x, found, rows, row_stride, [=](const T* at) {
-    return simd::load_first<Vector<T>>(at, columns * sizeof(T));
-  });
+  const T* end = x + (rows - 1) * row_stride + columns;
+  arg_strip<T, Index, kMaximum, 1>(x, found, rows, row_stride,
+                                   [=](const T* at) { return load_before<Vector<T>>(at, end); });
   for (int64_t j = 0; j < columns; ++j) y[j] = found[j];
 }
 

@@ -1,56 +1,52 @@
 #include "microkernels/bilinear.h"
 
+#include <type_traits>
+
+#include "microkernels/vectors.h"
 #include "simd/simd.h"
 
 namespace luci::LUCI_ISA {
 namespace {
 
-template <class T>
-LUCI_INLINE auto load(const T* x) {
-  if constexpr (sizeof(T) == 4) {
-    return simd::load<F32>(x);
+template <class V>
+LUCI_INLINE V blend(V lower, V upper, Tap tap) {
+  if constexpr (std::is_same_v<decltype(+lower[0]), float>) {
+    // Two products, so that an infinite neighbour gives infinity as it does in the reference.
+    return lower * (1 - tap.weight) + upper * tap.weight;
   } else {
-    return simd::widen(x);
+    return (lower << 10) + (upper - lower) * tap.fixed_weight;
   }
 }
 
-// A vector from `x` on that reads nothing from `end` on.
-template <class T>
-LUCI_INLINE auto load_before(const T* x, const T* end) {
-  if (__builtin_expect(end - x >= kLanes, 1)) return load(x);
-  const U8 bytes = simd::load_first<U8>(x, (end - x) * sizeof(T));
-  return load(reinterpret_cast<const T*>(&bytes));
-}
-
-// Two products, so that an infinite neighbour gives infinity as it does in the reference.
-LUCI_INLINE F32 blend(F32 lower, F32 upper, Tap tap) {
-  return simd::multiply_add(upper, simd::splat(tap.weight), lower * (1 - tap.weight));
-}
-
-LUCI_INLINE I32 blend(I32 lower, I32 upper, Tap tap) {
-  return (lower << 10) + (upper - lower) * tap.fixed_weight;
-}
-
 // Each pixel is stored in whole vectors, and the next overwrites the excess.
-template <class T>
-void across(const void* row, int64_t width, int64_t channels, const Tap* taps, int64_t count,
-            void* line) {
-  const T *x = static_cast<const T*>(row), *end = x + width * channels;
-  int32_t* out = static_cast<int32_t*>(line);
-  for (int64_t i = 0; i < count; ++i, out += channels) {
+template <class T, int kBytes>
+void across_in(const T* x, int64_t width, int64_t channels, const Tap* taps, int64_t count,
+               int32_t* line) {
+  using V = Vector<std::conditional_t<sizeof(T) == 4, float, int32_t>, kBytes>;
+  constexpr int64_t kCount = kBytes / 4;
+  const T* end = x + width * channels;
+  for (int64_t i = 0; i < count; ++i, line += channels) {
     const Tap tap = taps[i];
     const T *lower = x + tap.lower * channels, *upper = x + tap.upper * channels;
     if (__builtin_expect(end - upper >= channels + kLanes - 1, 1)) {
       int64_t c = 0;
       do {
-        simd::store(out + c, blend(load(lower + c), load(upper + c), tap));
-      } while ((c += kLanes) < channels);
+        simd::store(line + c, blend(load_as<V>(lower + c), load_as<V>(upper + c), tap));
+      } while (kBytes == kVectorBytes && (c += kCount) < channels);
       continue;
     }
-    for (int64_t c = 0; c < channels; c += kLanes) {
-      simd::store(out + c, blend(load_before(lower + c, end), load_before(upper + c, end), tap));
+    for (int64_t c = 0; c < channels; c += kCount) {
+      simd::store(line + c,
+                  blend(load_before<V>(lower + c, end), load_before<V>(upper + c, end), tap));
     }
   }
+}
+
+template <class T>
+void across(const void* row, int64_t width, int64_t channels, const Tap* taps, int64_t count,
+            void* line) {
+  const auto loop = channels <= 4 ? across_in<T, 16> : across_in<T, kVectorBytes>;
+  loop(static_cast<const T*>(row), width, channels, taps, count, static_cast<int32_t*>(line));
 }
 
 // y[i ...] = values(i) for whole vectors of indices, which may go past `count`.
@@ -92,7 +88,41 @@ void down(const void* lower_line, const void* upper_line, const Tap& row, void* 
   });
 }
 
-BilinearLoops find(DType dtype) {
+// The line is halved in place, to 16 bits that count 16ths.
+template <class T>
+void across_in_16ths(const void* row, int64_t width, int64_t channels, const Tap* taps,
+                     int64_t count, void* line) {
+  across<T>(row, width, channels, taps, count, line);
+  const int32_t* wide = static_cast<int32_t*>(line);
+  for (int64_t i = 0; i < count * channels; i += 2 * kLanes) {
+    simd::store(
+        static_cast<int16_t*>(line) + i,
+        simd::narrow16(simd::load<I32>(wide + i) >> 6, simd::load<I32>(wide + i + kLanes) >> 6));
+  }
+}
+
+constexpr int odd_byte(int lane) { return 2 * lane + 1; }
+
+template <class T>
+void down_in_16ths(const void* lower, const void* upper, const Tap& row, void* y, int64_t count) {
+  const auto weight = static_cast<uint16_t>(row.fixed_weight / 64);
+  // The result is the upper byte of each lane.
+  const auto sums = [=](int64_t i) {
+    const U16 a = simd::load<U16>(static_cast<const uint16_t*>(lower) + i);
+    const U16 b = simd::load<U16>(static_cast<const uint16_t*>(upper) + i);
+    const U16 sum = a * static_cast<uint16_t>(16 - weight) + b * weight;
+    return U8(T(-1) < 0 ? sum - (sum >> 15) + 128 : sum + 128);
+  };
+  const auto bytes = [=](int64_t i) { return shuffle<odd_byte>(sums(i), sums(i + 2 * kLanes)); };
+  int64_t i = 0;
+  for (; i + kVectorBytes <= count; i += kVectorBytes)
+    simd::store(static_cast<T*>(y) + i, bytes(i));
+  if (i < count) simd::store_first(static_cast<T*>(y) + i, bytes(i), count - i);
+}
+
+BilinearLoops find(DType dtype, bool in_16ths) {
+  if (in_16ths && dtype == DType::kI8) return {across_in_16ths<int8_t>, down_in_16ths<int8_t>};
+  if (in_16ths && dtype == DType::kU8) return {across_in_16ths<uint8_t>, down_in_16ths<uint8_t>};
   switch (dtype) {
     case DType::kI8: return {across<int8_t>, down<int8_t>};
     case DType::kU8: return {across<uint8_t>, down<uint8_t>};

@@ -33,7 +33,8 @@ struct Neighbours {
 
 struct BilinearKernels {
   // For float32, int8, uint8 and int16. Other dtypes get null.
-  BilinearLoops (*find)(DType dtype);
+  // If all weights are whole 16ths, 8-bit values get loops whose lines hold 16 bits.
+  BilinearLoops (*find)(DType dtype, bool in_16ths);
   // The reference's uint8 rule, with each of its float32 roundings. `right_weights` has one weight
   // for each value. It and the neighbours have kLineSlackBytes to spare.
   void (*blend_in_float)(Neighbours lower, Neighbours upper, float weight,

@@ -91,14 +91,17 @@ void fill(const uint8_t* source, uint8_t* target, const Plane& plane) {
 }
 
 void transpose(const uint8_t* source, uint8_t* target, const Plane& plane) {
-  const int64_t done = with_word(
-      plane.item_bytes, [&]<class T>(T) { return transpose_columns<T>(source, target, plane); });
-  if (done == plane.columns.size) return;
+  const Corner done = with_word(
+      plane.item_bytes, [&]<class T>(T) { return transpose_corner<T>(source, target, plane); });
   Plane rest = plane;
-  rest.columns.size -= done;
+  const bool rows_left = done.rows < plane.rows.size;
+  Plane::Axis& axis = rows_left ? rest.rows : rest.columns;
+  const int64_t skipped = rows_left ? done.rows : done.columns;
+  if ((axis.size -= skipped) == 0) return;
+  source += skipped * axis.source_stride, target += skipped * axis.target_stride;
   // Few columns make a poor inner loop.
   if (rest.columns.size < rest.rows.size) rest = {rest.columns, rest.rows, rest.item_bytes};
-  copy_items(source + done * plane.columns.source_stride, target + done * plane.item_bytes, rest);
+  copy_items(source, target, rest);
 }
 
 constexpr CopyKernels kTable{copy_items, fill, transpose, gather};

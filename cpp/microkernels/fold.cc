@@ -1,10 +1,6 @@
 #include "microkernels/fold.h"
 
-#include <limits>
-#include <type_traits>
-
-#include "microkernels/shuffle.h"
-#include "simd/simd.h"
+#include "microkernels/folder.h"
 
 namespace luci::LUCI_ISA {
 namespace {
@@ -16,34 +12,13 @@ constexpr int partner(int lane) {
 
 template <Fold kFold, class T>
 struct Folder {
-  using Result = std::conditional_t<kFold == Fold::kSum && sizeof(T) < 4, int32_t, T>;
+  using Result = FoldResult<kFold, T>;
   using V = Vector<Result>;
   static constexpr int64_t kCount = kVectorBytes / sizeof(Result);
-  static constexpr Result kStart = kFold == Fold::kSum   ? 0
-                                   : kFold == Fold::kMax ? std::numeric_limits<T>::lowest()
-                                                         : std::numeric_limits<T>::max();
+  static constexpr Result kStart = kFoldStart<kFold, T>;
 
-  template <class U>
-  LUCI_INLINE static U combine(U next, U total) {
-    if constexpr (kFold == Fold::kMax) return simd::max(next, total);
-    if constexpr (kFold == Fold::kMin) return simd::min(next, total);
-    if constexpr (kFold == Fold::kSum) return next + total;
-  }
-
-  LUCI_INLINE static V load(const T* x) {
-    if constexpr (sizeof(T) == sizeof(Result)) {
-      return simd::load<V>(x);
-    } else {
-      return simd::widen(x);
-    }
-  }
-
-  // A vector from `x` on that reads nothing from `end` on.
-  LUCI_INLINE static V load_before(const T* x, const T* end) {
-    if (__builtin_expect(end - x >= kCount, 1)) return load(x);
-    const U8 bytes = simd::load_first<U8>(x, (end - x) * sizeof(T));
-    return load(reinterpret_cast<const T*>(&bytes));
-  }
+  LUCI_INLINE static V combine(V next, V total) { return fold_in<kFold>(next, total); }
+  LUCI_INLINE static V load(const T* x) { return load_as<V>(x); }
 
   template <int kVectors>
   LUCI_INLINE static void fold_strip(const T* x, Result* y, int64_t rows, int64_t row_stride) {
@@ -65,7 +40,7 @@ struct Folder {
     for (int64_t m = 0; m < count; ++m, y += columns) {
       V total = V{} + kStart;
       for (int64_t row = 0; row < rows; ++row) {
-        total = combine(load_before(x + m * stride + row * row_stride, end), total);
+        total = combine(load_before<V>(x + m * stride + row * row_stride, end), total);
       }
       if ((count - m) * columns >= kCount) {
         simd::store(y, total);
@@ -98,6 +73,19 @@ struct Folder {
     return value[0];
   }
 
+  // Four vectors' worth of values, folded into one in any order.
+  LUCI_INLINE static V fold_four(const T* x) {
+    if constexpr (kFold == Fold::kSum && sizeof(T) == 1) {
+      using Pairs = std::conditional_t<std::is_signed_v<T>, I16, U16>;
+      const U16 bytes = simd::load<U16>(x);
+      return simd::dot16(I32{}, I16((Pairs(bytes << 8) >> 8) + (Pairs(bytes) >> 8)), I16{} + 1);
+    } else {
+      const V start = V{} + kStart;
+      return combine(combine(load(x + kCount), combine(load(x), start)),
+                     combine(load(x + 3 * kCount), combine(load(x + 2 * kCount), start)));
+    }
+  }
+
   static void fold_rows(const void* source, void* target, int64_t rows, int64_t depth) {
     const T *x = static_cast<const T*>(source), *end = x + rows * depth;
     const V start = V{} + kStart;
@@ -108,13 +96,9 @@ struct Folder {
     for (int64_t row = 0; row < rows; ++row, x += depth) {
       V total = start;
       int64_t i = 0;
-      for (; i + 4 * kCount <= depth; i += 4 * kCount) {
-        const V low = combine(load(x + i + kCount), combine(load(x + i), start));
-        const V high = combine(load(x + i + 3 * kCount), combine(load(x + i + 2 * kCount), start));
-        total = combine(combine(low, high), total);
-      }
+      for (; i + 4 * kCount <= depth; i += 4 * kCount) total = combine(fold_four(x + i), total);
       for (; i + kCount <= depth; i += kCount) total = combine(load(x + i), total);
-      if (i < depth) total = combine(in_tail ? load_before(x + i, end) : start, total);
+      if (i < depth) total = combine(in_tail ? load_before<V>(x + i, end) : start, total);
       static_cast<Result*>(target)[row] = fold_lanes(total);
     }
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "microkernels/copy.h"
-#include "microkernels/shuffle.h"
+#include "microkernels/vectors.h"
 
 namespace luci::LUCI_ISA {
 
@@ -13,17 +13,17 @@ constexpr int zip_source(int lane) {
 }
 
 // Reads 16 bytes from each of kBytes / sizeof(T) source lines, and writes kBytes to each of the
-// first `lines` target lines.
+// first `lines` target lines. A 16-byte tile reads only the first `sources` lines.
 template <class T, int kBytes>
-LUCI_INLINE void transpose_tile(const uint8_t* source, int64_t source_stride, uint8_t* target,
-                                int64_t target_stride, int64_t lines) {
+LUCI_INLINE void transpose_tile(const uint8_t* source, int64_t source_stride, int64_t sources,
+                                uint8_t* target, int64_t target_stride, int64_t lines) {
   using V = Vector<T, kBytes>;
   constexpr int kSide = 16 / sizeof(T), kCount = kBytes / sizeof(T);
   V tile[kSide];
 #pragma GCC unroll 16
   for (int i = 0; i < kSide; ++i, source += source_stride) {
     if constexpr (kBytes == 16) {
-      tile[i] = simd::load<V>(source);
+      tile[i] = i < sources ? simd::load<V>(source) : V{};
     } else {
       tile[i] = V(simd::load_blocks(source, kSide * source_stride));
     }
@@ -46,22 +46,27 @@ LUCI_INLINE void transpose_tile(const uint8_t* source, int64_t source_stride, ui
 }
 
 // Tiles at an edge move back and overlap their neighbours. With fewer rows than a tile has, it
-// reads on past each source column.
+// reads on past each source column. With fewer columns, it writes on past each target row, and the
+// next row overwrites that.
 template <class T, int kBytes>
 void transpose_tiles(const uint8_t* source, uint8_t* target, const Plane& plane) {
   constexpr int64_t kSide = 16 / sizeof(T), kCount = kBytes / sizeof(T);
-  // A band uses whole cache lines of the source while they are still in the cache.
-  constexpr int64_t kBand = 64 / sizeof(T);
+  // A block uses whole cache lines on both sides while they are still in the cache.
+  constexpr int64_t kBlockRows = 64 / sizeof(T), kBlockColumns = 64;
   const int64_t rows = plane.rows.size, columns = plane.columns.size;
   const int64_t from = plane.columns.source_stride, to = plane.rows.target_stride;
-  const int64_t lines = simd::min(rows, kSide);
-  for (int64_t band = 0; band < rows; band += kBand) {
-    for (int64_t j = 0; j < columns; j += kCount) {
-      const int64_t column = simd::min(j, columns - kCount);
-      for (int64_t i = band; i < simd::min(rows, band + kBand); i += kSide) {
+  const int64_t lines = simd::min(rows, kSide), sources = simd::min(columns, kCount);
+  for (int64_t top = 0; top < rows; top += kBlockRows) {
+    const int64_t bottom = simd::min(rows, top + kBlockRows);
+    for (int64_t left = 0; left < columns; left += kBlockColumns) {
+      const int64_t right = simd::min(columns, left + kBlockColumns);
+      for (int64_t i = top; i < bottom; i += kSide) {
         const int64_t row = simd::min(i, rows - lines);
-        transpose_tile<T, kBytes>(source + column * from + row * sizeof(T), from,
-                                  target + row * to + column * sizeof(T), to, lines);
+        for (int64_t j = left; j < right; j += kCount) {
+          const int64_t column = simd::min(j, columns - sources);
+          transpose_tile<T, kBytes>(source + column * from + row * sizeof(T), from, sources,
+                                    target + row * to + column * sizeof(T), to, lines);
+        }
       }
     }
   }
@@ -101,30 +106,36 @@ bool transpose_pixels(const uint8_t* source, uint8_t* target, const Plane& plane
   return false;
 }
 
-// Returns how many columns it has copied, from the first on.
+struct Corner {
+  int64_t rows, columns;
+};
+
+// Copies all but the last few rows or columns, or else nothing, and returns what it has copied.
 template <class T>
-int64_t transpose_columns(const uint8_t* source, uint8_t* target, Plane plane) {
+Corner transpose_corner(const uint8_t* source, uint8_t* target, Plane plane) {
   constexpr int64_t kSide = 16 / sizeof(T);
-  int64_t& columns = plane.columns.size;
+  int64_t &rows = plane.rows.size, &columns = plane.columns.size;
   if constexpr (kSide > 2) {
-    if (transpose_pixels<T, 2>(source, target, plane)) return columns;
-    if (transpose_pixels<T, 3>(source, target, plane)) return columns;
+    if (transpose_pixels<T, 2>(source, target, plane)) return {rows, columns};
+    if (transpose_pixels<T, 3>(source, target, plane)) return {rows, columns};
   }
   if constexpr (kSide > 4) {
-    if (transpose_pixels<T, 4>(source, target, plane)) return columns;
+    if (transpose_pixels<T, 4>(source, target, plane)) return {rows, columns};
   }
-  if (plane.rows.size < kSide) {
-    // Reading on is safe only into later columns, and only if no other data lies between them.
-    if (plane.columns.source_stride != plane.rows.size * plane.item_bytes) return 0;
-    columns -= (kSide - 1) / plane.rows.size;
+  // Going past a short line is safe only into later lines, with no other data between them.
+  if (rows < kSide) {
+    if (plane.columns.source_stride != rows * plane.item_bytes) return {};
+    if ((columns -= (kSide - 1) / rows) < kSide) return {};
+  } else if (columns < kSide) {
+    if (plane.rows.target_stride != columns * plane.item_bytes) return {};
+    if ((rows -= (kSide - 1) / columns) < kSide) return {};
   }
-  if (columns < kSide) return 0;
   if (columns * plane.item_bytes >= kVectorBytes) {
     transpose_tiles<T, kVectorBytes>(source, target, plane);
   } else {
     transpose_tiles<T, 16>(source, target, plane);
   }
-  return columns;
+  return {rows, columns};
 }
 
 }  // namespace luci::LUCI_ISA
