@@ -1,0 +1,62 @@
+"""Whatever is public stays for good.
+
+After adding to the API on purpose, record it with `python -m tests.test_public_api`.
+"""
+
+import enum
+import functools
+import importlib
+import inspect
+from pathlib import Path
+
+PINNED = Path(__file__).with_name("public_api.txt")
+MODULES = ["luci_interp", "luci_interp.passes", "luci_interp.tflite"]
+
+
+def call_syntax(function):
+    """Names, kinds and defaults of the parameters. Annotations may improve."""
+    parameters = inspect.signature(function).parameters.values()
+    return inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+
+
+def describe_class(name, cls):
+    if issubclass(cls, enum.Enum):
+        yield from (f"{name}.{member.name} = {member.value!r}" for member in cls)
+    if issubclass(cls, Exception):
+        yield f"{name} is a {', '.join(base.__name__ for base in cls.__mro__[1:-3]) or 'Exception'}"
+    own = [base for base in cls.__mro__ if base.__module__.startswith("luci_interp")]
+    members = {key: None for base in own for key in inspect.get_annotations(base)}
+    members |= {key: inspect.getattr_static(cls, key) for base in own for key in vars(base)}
+    for key, member in sorted(members.items()):
+        if isinstance(member, enum.Enum) or (key[0] == "_" and key not in ("__init__", "__call__")):
+            continue
+        is_method = inspect.isroutine(member) and not isinstance(member, functools.cached_property)
+        yield f"{name}.{key}{call_syntax(getattr(cls, key)) if is_method else ''}"
+
+
+def describe():
+    for module in map(importlib.import_module, MODULES):
+        for key in sorted(module.__all__):
+            name, member = f"{module.__name__}.{key}", getattr(module, key)
+            if inspect.isclass(member):
+                yield name
+                yield from describe_class(name, member)
+            else:
+                yield f"{name}{call_syntax(member) if callable(member) else ''}"
+    # A Model hands these out, though nobody names their classes.
+    graph = importlib.import_module("luci_interp.ir.graph")
+    for cls, keys in ((graph.Tensor, "name shape type"), (graph.Node, "op inputs outputs")):
+        wanted = [f"{cls.__name__}.{key}" for key in keys.split()]
+        yield from (line for line in describe_class(cls.__name__, cls) if line in wanted)
+
+
+def test_nothing_public_has_changed_or_gone():
+    assert sorted(set(PINNED.read_text().splitlines()) - set(describe())) == []
+
+
+def test_nothing_became_public_by_accident():
+    assert sorted(set(describe()) - set(PINNED.read_text().splitlines())) == [], __doc__
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in describe()))
