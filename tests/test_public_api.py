@@ -12,6 +12,9 @@ from pathlib import Path
 PINNED = Path(__file__).with_name("public_api.txt")
 MODULES = ["luci_interp", "luci_interp.passes", "luci_interp.tflite"]
 
+# Users get these from calls, so their constructors are private.
+RESULTS = ["Comparison", "MixedPrecision", "Model", "Profile", "SignatureRunner", "Value"]
+
 
 def call_syntax(function):
     """Names, kinds and defaults of the parameters. Annotations may improve."""
@@ -23,12 +26,13 @@ def describe_class(name, cls):
     if issubclass(cls, enum.Enum):
         yield from (f"{name}.{member.name} = {member.value!r}" for member in cls)
     if issubclass(cls, Exception):
-        yield f"{name} is a {', '.join(base.__name__ for base in cls.__mro__[1:-3]) or 'Exception'}"
+        yield from (f"{name} derives from {base.__name__}" for base in cls.__bases__)
     own = [base for base in cls.__mro__ if base.__module__.startswith("luci_interp")]
     members = {key: None for base in own for key in inspect.get_annotations(base)}
     members |= {key: inspect.getattr_static(cls, key) for base in own for key in vars(base)}
+    special = ["__call__"] if cls.__name__ in RESULTS else ["__call__", "__init__"]
     for key, member in sorted(members.items()):
-        if isinstance(member, enum.Enum) or (key[0] == "_" and key not in ("__init__", "__call__")):
+        if isinstance(member, enum.Enum) or (key[0] == "_" and key not in special):
             continue
         is_method = inspect.isroutine(member) and not isinstance(member, functools.cached_property)
         yield f"{name}.{key}{call_syntax(getattr(cls, key)) if is_method else ''}"
@@ -42,7 +46,7 @@ def describe():
                 yield name
                 yield from describe_class(name, member)
             else:
-                yield f"{name}{call_syntax(member) if callable(member) else ''}"
+                yield f"{name}{call_syntax(member) if inspect.isfunction(member) else ''}"
     # A Model hands these out, though nobody names their classes.
     graph = importlib.import_module("luci_interp.ir.graph")
     for cls, keys in ((graph.Tensor, "name shape type"), (graph.Node, "op inputs outputs")):

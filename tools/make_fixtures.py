@@ -70,8 +70,8 @@ def circle_only():
     return g.build(g.fully_connected(x, g.constant(rng.integers(0, 16, (3, 5)), nibbles)))
 
 
-def quantized(ranged, dtype):
-    model = li.quantize_model(ranged, dtype=dtype)
+def quantized(ranged, **options):
+    model = li.quantize_model(ranged, **options)
     type = model.inputs[0].type
     return model, li.quantize(IMAGES[:3], type) if type.is_quantized else IMAGES[:3]
 
@@ -82,9 +82,9 @@ def cases():
     floats = rng.normal(size=(2, 1, 6)).astype(np.float32)
     return {
         "ranged.circle": (ranged, IMAGES[:3]),
-        "int8.tflite": quantized(ranged, "int8"),
-        "int16.tflite": quantized(ranged, "int16"),
-        "uint8.circle": quantized(ranged, "uint8"),
+        "int8.tflite": quantized(ranged, dtype="int8"),
+        "int16.tflite": quantized(ranged, dtype="int16", weight_dtype="int8"),
+        "uint8.circle": quantized(ranged, dtype="uint8"),
         "sparse.tflite": (sparse(), floats),
         "control_flow.tflite": (control_flow(), np.array([6, 1, 27], np.int32)),
         "signatures.circle": (signatures(), floats[:, 0, :3]),

@@ -75,6 +75,14 @@ def test_an_appended_zip_loads_and_is_saved_again(compression):
     assert_is_the_sample(stream.getvalue().replace(b"PK\1\2", b"????"))
 
 
+def test_a_zip_that_was_joined_to_the_model_as_by_cat(tmp_path):
+    (tmp_path / "labels.txt").write_bytes(b"cat\n")
+    model = sample()
+    model.description = b"PK\3\4"
+    saved = li.load(pack(model) + zip_of(tmp_path)).to_bytes("tflite")
+    assert zipfile.ZipFile(io.BytesIO(saved)).read("labels.txt") == b"cat\n"
+
+
 @pytest.mark.parametrize("offset", [2048, 2049])
 def test_buffers_past_the_flatbuffer(offset):
     model = sample()

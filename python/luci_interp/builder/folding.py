@@ -47,9 +47,9 @@ def _may_be_sizes(spec: Spec) -> bool:
 
 
 def _one_node(operator: Operator, inputs: Operands[Spec], results: Sequence[Spec]) -> Model:
-    constants = (
-        spec and Tensor("operand", spec.value.shape, spec.type, spec.value.astype(spec.dtype.numpy))
-        for spec in inputs.items
-    )
+    def constant(spec: Spec) -> Tensor:
+        return Tensor("operand", spec.value.shape, spec.type, spec.value.astype(spec.dtype.numpy))
+
+    constants = (constant(spec) if spec else None for spec in inputs.items)
     outputs = tuple(Tensor("result", (), spec.type) for spec in results)
     return Model(Module((Graph((Node(operator, tuple(constants), outputs),), (), outputs),)))

@@ -144,8 +144,17 @@ def _read_signature(table: Table, graphs: Sequence[Graph]) -> Signature | None:
 
 def _appended_zip(data: bytes) -> bytes:
     """It is left packed, since importing zipfile takes longer than reading a model."""
-    ends_in_zip = b"PK\5\6" in data[-1024:]
-    return data[max(data.find(b"PK\3\4"), 0) :] if ends_in_zip else b""
+    end = data.rfind(b"PK\5\6", -1024)
+    if end < 0:
+        return b""
+    # The end record leads to the directory, and its first entry to the first file.
+    file = FlatBuffer(data)
+    try:
+        size, directory = file.numbers("I", end + 12, 2)
+        start = end - size - directory + file.number("I", end - size + 42)
+        return data[start:] if file.span(start, 4) == b"PK\3\4" else b""
+    except ModelError:  # The model does not need it.
+        return b""
 
 
 def _read_metadata(table: Table, buffers: Buffers) -> tuple[str, bytes]:
