@@ -16,9 +16,12 @@ def ours(case, threads=1, isa=None):
 
 def litert(case, threads=1, resolver=OpResolverType.AUTO):
     """By default LiteRT gives XNNPACK all that it takes."""
-    interpreter = Interpreter(
-        str(case.model_path), num_threads=threads, experimental_op_resolver_type=resolver
-    )
+    options = {"num_threads": threads, "experimental_op_resolver_type": resolver}
+    try:
+        interpreter = Interpreter(str(case.model_path), **options)
+    except ValueError:  # It refuses biases with a wrong quantized axis, which saving corrects.
+        content = li.load(case.model_path).to_bytes("tflite")
+        interpreter = Interpreter(model_content=content, **options)
     interpreter.allocate_tensors()
     ports = [details["index"] for details in interpreter.get_input_details()]
     inputs = list(zip(ports, case.inputs[0], strict=True))

@@ -12,7 +12,7 @@ constexpr bool kHasQuads = !std::is_void_v<dot::Quads>;
 using ByteProducts = std::conditional_t<kHasQuads, dot::Quads, dot::Pairs>;
 
 template <class Products, bool kDepthwise, int kRows, int kVectors>
-LUCI_INLINE void accumulate(const TileJob& job, const TileRow* rows,
+LUCI_INLINE void accumulate(const TileJob& job, const TileRow* rows, intptr_t ahead,
                             typename Products::Sum (&sums)[kRows][kVectors]) {
   using V = typename Products::Sum;
   typename Products::Running running[kRows][kVectors];
@@ -32,6 +32,9 @@ LUCI_INLINE void accumulate(const TileJob& job, const TileRow* rows,
     const int64_t offset = *step;
     V w[kVectors];
     LUCI_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = simd::load<V>(weights + v * kVectorBytes);
+    if constexpr (!kDepthwise && kVectors == dot::kWidest && kRows > 1) {
+      __builtin_prefetch(reinterpret_cast<const void*>(intptr_t(weights) + ahead), 0, 2);
+    }
     weights += kVectors * kVectorBytes;
     LUCI_UNROLL for (int r = 0; r < kRows; ++r) {
       if constexpr (kDepthwise) {
@@ -54,9 +57,12 @@ LUCI_INLINE void accumulate(const TileJob& job, const TileRow* rows,
 
 template <class Products, bool kDepthwise, int kRows, int kVectors>
 [[gnu::noinline]] void run_tiles(const TileJob& job, const TileRow* rows, int64_t tiles) {
-  for (; tiles > 0; --tiles, rows += kRows) {
+  for (int64_t tile = 0; tile < tiles; ++tile, rows += kRows) {
+    // The first tiles each fetch one cache line of every step of the next block.
+    const intptr_t line = tile * 64;
+    const intptr_t ahead = line < kVectors * kVectorBytes ? job.next_weights + line : 0;
     typename Products::Sum sums[kRows][kVectors];
-    accumulate<Products, kDepthwise>(job, rows, sums);
+    accumulate<Products, kDepthwise>(job, rows, ahead, sums);
     if constexpr (std::is_same_v<Products, ByteProducts>) {
       if (job.finish != Finish::kSums) {
         finish_bytes(job, rows, sums);
@@ -67,7 +73,7 @@ template <class Products, bool kDepthwise, int kRows, int kVectors>
   }
 }
 
-// Covers the rows with tiles of three heights. The last tile may repeat rows of the one before.
+// Covers the rows with tiles of three heights. A tile that is too tall repeats the last row.
 template <class Products, bool kDepthwise, int kVectors>
 void run_block(const TileJob& job) {
   constexpr int kRegisters = sizeof(typename Products::Running) / kVectorBytes;
@@ -75,19 +81,43 @@ void run_block(const TileJob& job) {
   constexpr auto tall = run_tiles<Products, kDepthwise, kTall, kVectors>;
   constexpr auto half = run_tiles<Products, kDepthwise, kHalf, kVectors>;
   const dot::RoundingDown mode(job.finish == Finish::kFloored || job.finish == Finish::kRectified);
-  const int64_t count = job.row_count;
-  const TileRow* const end = job.rows + count;
-  int64_t left = count % kTall;
-  if (count >= kTall) {
-    tall(job, job.rows, count / kTall);
-    if (left > kHalf + 1) return tall(job, end - kTall, 1);
-  }
-  if (left >= kHalf) {
-    half(job, end - left, 1);
+  const int64_t tiles = job.row_count / kTall;
+  int64_t left = job.row_count % kTall;
+  const TileRow* rows = job.rows + tiles * kTall;
+  if (tiles) tall(job, job.rows, tiles);
+  if (left == kHalf || left == kHalf + 1) {
+    half(job, rows, 1);
+    rows += kHalf;
     left -= kHalf;
   }
-  if (left > 1 && count >= kHalf) return half(job, end - kHalf, 1);
-  if (left) run_tiles<Products, kDepthwise, 1, kVectors>(job, end - left, left);
+  if (left == 1) run_tiles<Products, kDepthwise, 1, kVectors>(job, rows, 1);
+  if (left <= 1) return;
+  TileRow repeated[kTall];
+  for (int r = 0; r < kTall; ++r) repeated[r] = rows[r < left ? r : left - 1];
+  TileJob rest = job;
+  rest.is_contiguous = false;
+  (left > kHalf ? tall : half)(rest, repeated, 1);
+}
+
+// Multiplies each row on its own, and so serves only where weights take longer to load than that.
+template <int kVectors>
+void run_byte_weights(const TileJob& job) {
+  for (const TileRow* row = job.rows; row != job.rows + job.row_count; ++row) {
+    F32 sums[1][kVectors] = {};
+    const auto* weights = reinterpret_cast<const int8_t*>(job.weights);
+    for (int64_t step = 0; step < job.steps; ++step, weights += kVectors * kLanes) {
+      const F32 x = simd::splat(simd::load<float>(job.x + row->x + job.offsets[step]));
+      LUCI_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const F32 w = simd::to_float(simd::widen(weights + v * kLanes));
+        sums[0][v] = simd::multiply_add(x, w, sums[0][v]);
+      }
+    }
+    LUCI_UNROLL for (int v = 0; v < kVectors; ++v) {
+      sums[0][v] = simd::multiply_add(sums[0][v], head_vector<F32, kVectors>(job, kScale, v),
+                                      head_vector<F32, kVectors>(job, kInitial, v));
+    }
+    store_sums(job, row, sums);
+  }
 }
 
 template <class Products, int kVectors = dot::kWidest>
@@ -111,6 +141,8 @@ constexpr TileKernels kTable{
     .has_floored = dot::kHasFloored,
     .by_lane = {functions_of<dot::Floats>(), functions_of<dot::Pairs>(),
                 functions_of<dot::Quads>()},
+    .byte_weights = {run_byte_weights<1>, run_byte_weights<2>, run_byte_weights<3>,
+                     run_byte_weights<4>},
 };
 
 }  // namespace

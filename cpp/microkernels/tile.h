@@ -17,12 +17,13 @@ enum class Finish : uint8_t {
   kSums,       // Stores 32-bit sums. Floats are clamped.
   kFixed,      // Bytes, by H and D of docs/numerics.md.
   kFloored,    // The same bytes, by two fused multiply-adds that round down.
-  kRectified,  // kFloored where the zero point and the lower bound are both the lowest byte.
+  kRectified,  // kFloored where the lower bound is the zero point.
 };
 
 // The rows of a block's head. Each has one lane for each column.
 enum HeadRow { kInitial, kHigh, kLow, kAbove, kBelow, kHeadRows };
 inline constexpr int kMantissa = kHigh, kShift = kLow;  // For kFixed.
+inline constexpr int kScale = kHigh;
 
 // Where one output pixel's data and results start, in bytes.
 struct TileRow {
@@ -33,6 +34,7 @@ struct OutputRange {
   float lowest_float, highest_float;
   // Bytes are computed as unsigned, and then xored with `flip`.
   uint8_t zero_point, lowest, highest, flip;
+  bool only_saturates;  // Whether those are 0, 0, 255 and 0.
 };
 
 struct TileJob {
@@ -44,7 +46,9 @@ struct TileJob {
   int64_t steps;           // At least one.
   const std::byte* head;
   const std::byte* weights;  // [step][column]
+  intptr_t next_weights;     // How far from `weights` those lie that are worth fetching, or 0.
   int columns;
+  bool is_contiguous;  // Whether the rows of y follow each other, each a whole number of vectors.
   Finish finish;
   OutputRange range;
 };
@@ -65,6 +69,8 @@ struct TileKernels {
   bool signed_data;  // Whether 8-bit data is multiplied as int8, not uint8.
   bool has_floored;  // Whether kFloored and kRectified exist.
   TileFunctions by_lane[3];
+  // Floats times int8 weights, a byte to a lane, and then times the head's kScale.
+  TileFunction byte_weights[kMaxTileVectors];
 };
 
 }  // namespace luci

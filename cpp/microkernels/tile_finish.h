@@ -72,28 +72,44 @@ LUCI_INLINE void rescale_rectified(const TileJob& job, I32 (&sums)[kRows][kVecto
   }
 }
 
+// How much of an OutputRange a result needs: none, only `highest` and `flip`, or all.
+enum class Range { kSaturated, kFromZero, kAny };
+
 // Four vectors of results make one of bytes, so narrow tiles pack several rows at once.
-template <bool kRectified, int kRows, int kVectors>
+template <Range kRange, int kRows, int kVectors>
 LUCI_INLINE void store_bytes(const TileJob& job, const TileRow* rows,
                              I32 (&results)[kRows][kVectors]) {
   constexpr int kParts = 4 / kVectors, kPerPart = 4 / kParts;
   const OutputRange& range = job.range;
   const I16 zero_point = int16_t{range.zero_point} + I16{};
   const U8 lowest = range.lowest + U8{}, highest = range.highest + U8{}, flip = range.flip + U8{};
-  const int columns = job.columns;
-  std::byte* const y = job.y;
+  U8 packed[(kRows + kParts - 1) / kParts];
   LUCI_UNROLL for (int r = 0; r < kRows; r += kParts) {
     I32 four[4];
     LUCI_UNROLL for (int i = 0; i < 4; ++i) {
       four[i] = results[simd::min(r + i / kPerPart, kRows - 1)][i % kPerPart % kVectors];
     }
-    U8 bytes = kRectified ? simd::narrow8<uint8_t>(four[0], four[1], four[2], four[3])
-                          : simd::max(dot::to_bytes(four[0], four[1], four[2], four[3], zero_point),
-                                      lowest);
-    bytes = simd::min(bytes, highest) ^ flip;
-    LUCI_UNROLL for (int part = 0; part < kParts; ++part) {
-      if (r + part < kRows) dot::store_part<kParts>(y + rows[r + part].y, bytes, part, columns);
+    U8& bytes = packed[r / kParts];
+    if constexpr (kRange == Range::kAny) {
+      bytes = simd::max(dot::to_bytes(four[0], four[1], four[2], four[3], zero_point), lowest);
+    } else {
+      bytes = simd::narrow8<uint8_t>(four[0], four[1], four[2], four[3]);
     }
+    if constexpr (kRange != Range::kSaturated) bytes = simd::min(bytes, highest) ^ flip;
+  }
+  const int columns = job.columns;
+  std::byte* const y = job.y;
+  if (kVectors != 3 && job.is_contiguous) {
+    constexpr int kRowBytes = kVectors * kLanes, kWhole = kRows / kParts;
+    std::byte* const first = y + rows[0].y;
+    LUCI_UNROLL for (int i = 0; i < kWhole; ++i) simd::store(first + i * kVectorBytes, packed[i]);
+    LUCI_UNROLL for (int r = kWhole * kParts; r < kRows; ++r) {
+      dot::store_part<kParts>(first + r * kRowBytes, packed[r / kParts], r % kParts, kRowBytes);
+    }
+    return;
+  }
+  LUCI_UNROLL for (int r = 0; r < kRows; ++r) {
+    dot::store_part<kParts>(y + rows[r].y, packed[r / kParts], r % kParts, columns);
   }
 }
 
@@ -103,21 +119,22 @@ LUCI_INLINE void finish_bytes(const TileJob& job, const TileRow* rows,
   if constexpr (dot::kHasFloored) {
     if (job.finish == Finish::kRectified) {
       rescale_sums<Finish::kRectified>(job, sums);
-      return store_bytes<true>(job, rows, sums);
+      if (job.range.only_saturates) return store_bytes<Range::kSaturated>(job, rows, sums);
+      return store_bytes<Range::kAny>(job, rows, sums);
     }
     if (job.finish == Finish::kFloored) {
       rescale_sums<Finish::kFloored>(job, sums);
-      return store_bytes<false>(job, rows, sums);
+      return store_bytes<Range::kAny>(job, rows, sums);
     }
   }
   if constexpr (dot::kHasRectified) {
     if (job.range.zero_point == 0 && job.range.lowest == 0) {
       rescale_rectified(job, sums);
-      return store_bytes<true>(job, rows, sums);
+      return store_bytes<Range::kFromZero>(job, rows, sums);
     }
   }
   rescale_sums<Finish::kFixed>(job, sums);
-  store_bytes<false>(job, rows, sums);
+  store_bytes<Range::kAny>(job, rows, sums);
 }
 
 }  // namespace luci::LUCI_ISA

@@ -138,6 +138,17 @@ def test_int16_weights_with_zero_points_at_the_extremes(rng):
     checks.assert_outputs(layer.model(FullyConnected()), [layer.x], expected)
 
 
+@pytest.mark.parametrize("rows", [1, 2, 3])
+@pytest.mark.parametrize("weights", ["int8", "int4", "uint4", "int16"])
+def test_float_data_with_integer_weights(rows, weights, rng):
+    for filters in (3, 20, 40, 64, 130):
+        layer = Layer(rng, "float32", (rows, 37), (filters, 37), weights=weights)
+        real = layer.centred()[1] * np.reshape(layer.w_type.scales, (-1, 1))
+        expected = np.float32(np.maximum(layer.x @ real.T + layer.b, 0))
+        model = layer.model(FullyConnected(activation="relu"))
+        checks.assert_outputs(model, [checks.guarded(layer.x)], expected, atol=2e-5)
+
+
 def test_shuffled_weights(rng):
     layer = Layer(rng, "float32", (3, 5), (32, 5))
     expected = layer.x @ layer.w.T + layer.b

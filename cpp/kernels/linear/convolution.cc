@@ -153,7 +153,11 @@ class Convolution final : public Step {
             .steps = int64_t(offsets.size()),
             .head = block.head,
             .weights = block.weights,
+            .next_weights = stored_ && i + 1 < end ? intptr_t((*stored_)[index + 1].block.weights) -
+                                                         intptr_t(block.weights)
+                                                   : 0,
             .columns = block.columns,
+            .is_contiguous = patches_.is_contiguous(),
             .finish = block.finish,
             .range = range_,
         };

@@ -1,6 +1,7 @@
 #include "kernels/linear/method.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace luci::linear {
 namespace {
@@ -14,6 +15,12 @@ Lane lane_for(const Problem& p, const TileKernels& kernels) {
   if (p.is_float()) return Lane::kFloat;
   const bool bytes = size_of(p.x.dtype) == 1 && size_of(p.w.dtype) == 1;
   return bytes && p.is_fixed() ? kernels.byte_lane : Lane::kPair;
+}
+
+// With one or two pixels the time goes into loading weights, and bytes are a quarter as many.
+bool should_keep_bytes(const Problem& p) {
+  return p.is_float() && p.w.dtype == DType::kI8 && p.is_fixed() && !p.depthwise &&
+         p.y.size() <= 2 * p.filters && std::ranges::all_of(p.weight_zeros, std::logical_not());
 }
 
 void describe_data(const Problem& p, Method& m) {
@@ -57,6 +64,7 @@ int best_fold(const Problem& p, const Method& m) {
 Method::Method(const Problem& p, const TileKernels& given)
     : kernels(given),
       lane(lane_for(p, given)),
+      keeps_bytes(should_keep_bytes(p)),
       group(lane == Lane::kQuad   ? 4
             : lane == Lane::kPair ? 2
                                   : 1),
@@ -87,6 +95,7 @@ int64_t Method::place(const Problem& p, int64_t row, int64_t column, int64_t cha
 
 std::string Method::name() const {
   std::string result(lane == Lane::kQuad ? "quads" : lane == Lane::kPair ? "pairs" : "floats");
+  if (keeps_bytes) result.append("-by-bytes");
   if (fold > 1) result.append("-fold").append(std::to_string(fold));
   if (phases > 1) result.append("-rows").append(std::to_string(phases));
   return result;

@@ -22,6 +22,7 @@ struct Method {
                 int phase) const;
   int vectors_for(int64_t count) const { return int(ceil_div(count, kernels.lanes)); }
   TileFunction tile(int vectors, bool depthwise) const {
+    if (keeps_bytes) return kernels.byte_weights[vectors - 1];
     return kernels.by_lane[int(lane)].by_vectors[depthwise][vectors - 1];
   }
   // Equal for two Methods of one layer only if they pack its weights alike.
@@ -29,7 +30,8 @@ struct Method {
 
   const TileKernels& kernels;
   Lane lane;
-  int group;  // Elements in a lane.
+  bool keeps_bytes;  // Whether float data meets weights that stay int8.
+  int group;         // Elements in a lane.
   // Data is multiplied after `flip` is xored into its bytes. These are its bounds and zero point.
   uint8_t flip = 0;
   int32_t data_lowest = 0, data_highest = 0, data_zero = 0;

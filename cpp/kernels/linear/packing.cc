@@ -42,7 +42,7 @@ void gather_as(const Problem& p, const Method& m, const Block& block, const Stor
             } else if constexpr (std::is_same_v<Value, float>) {
               target[i] = scales[i] * float(stored - zeros[i]);
             } else {
-              target[i] = stored - zeros[i];
+              target[i] = Value(stored - zeros[i]);
             }
           }
         }
@@ -65,16 +65,28 @@ void gather(const Problem& p, const Method& m, const Block& block, const std::by
   }
 }
 
+int64_t float_block_bytes(const Method& m, int width) {
+  return m.keeps_bytes ? checked_mul(m.steps + 8, width) : checked_mul(m.steps + 1, 4, width);
+}
+
 void pack_floats(const Problem& p, const Method& m, Block& block, const std::byte* weights,
                  const std::byte* bias, std::byte* memory) {
   float* const head = reinterpret_cast<float*>(memory);
-  std::fill_n(head, block.width, 0.0f);
-  for (int i = 0; bias && i < block.columns; ++i) {
-    head[i] = reinterpret_cast<const float*>(bias)[(block.first_column + i) % p.filters];
+  float* const body = head + (m.keeps_bytes ? 2 : 1) * block.width;
+  std::fill(head, body, 0.0f);
+  for (int i = 0; i < block.columns; ++i) {
+    const int64_t filter = (block.first_column + i) % p.filters;
+    if (bias) head[i] = reinterpret_cast<const float*>(bias)[filter];
+    if (m.keeps_bytes) head[kScale * block.width + i] = float(p.scale(filter));
   }
-  gather(p, m, block, weights, head + block.width);
+  if (m.keeps_bytes) {
+    gather_as(p, m, block, reinterpret_cast<const int8_t*>(weights),
+              reinterpret_cast<int8_t*>(body));
+  } else {
+    gather(p, m, block, weights, body);
+  }
   block.head = memory;
-  block.weights = memory + 4 * block.width;
+  block.weights = reinterpret_cast<std::byte*>(body);
 }
 
 void bound_sums(const Problem& p, const Method& m, const Block& block, const int32_t* matrix,
@@ -194,7 +206,7 @@ StoredBlock store_block(const Problem& p, const Method& m, int64_t index, std::b
   Block& block = stored.block;
   const std::byte* const bias = p.bias ? p.bias->constant : nullptr;
   if (p.is_float()) {
-    stored.memory = AlignedBytes(checked_mul(m.steps + 1, 4, block.width));
+    stored.memory = AlignedBytes(float_block_bytes(m, block.width));
     pack_floats(p, m, block, p.w.constant, bias, stored.memory.data());
     return stored;
   }
@@ -234,8 +246,9 @@ std::vector<StoredBlock> pack_blocks(const Problem& p, const Method& m) {
 bool has_high_bytes(const Problem& p) { return !p.is_float() && p.w.dtype == DType::kI16; }
 
 int64_t packing_scratch(const Problem& p, const Method& m) {
-  const Sizes sizes(m, block_at(m, 0).width);
-  if (p.is_float()) return sizes.step + sizes.matrix;
+  const int width = block_at(m, 0).width;
+  if (p.is_float()) return float_block_bytes(m, width);
+  const Sizes sizes(m, width);
   return checked_add(sizes.wide + sizes.head, checked_add(sizes.lanes, sizes.matrix));
 }
 

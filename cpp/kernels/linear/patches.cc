@@ -58,6 +58,9 @@ Patches::Patches(const Problem& p, const Method& m, Isa isa, int64_t wanted)
                   : stages_blocks_ ? 4 * m.block_width
                                    : p.channels * (p.depthwise ? 4 : 4 / m.group);
   choose_size(wanted);
+  is_contiguous_ = m.columns <= m.block_width && m.columns % m.kernels.lanes == 0 &&
+                   (p.columns.y_stride == p.filters || p.columns.output == 1) &&
+                   (bands_ == 1 || (m.phases == 1 && p.rows.y_stride == width_ * m.columns));
   if (!staged_) {
     row_stride_ = p.rows.x_stride * element_;
     return;

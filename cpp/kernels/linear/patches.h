@@ -33,6 +33,9 @@ class Patches {
   // bytes further on for each column before it.
   bool stages_blocks() const { return stages_blocks_; }
 
+  // See TileJob.
+  bool is_contiguous() const { return is_contiguous_; }
+
   // The tables are made only now, once the scratch is known to be within the limit.
   void make_tables();
   const std::vector<TileRow>& pixels() const { return pixels_; }
@@ -49,7 +52,7 @@ class Patches {
   const Problem& p_;
   const Method& m_;
   int64_t element_;  // Bytes of an element of x.
-  bool staged_, stages_blocks_ = false, shares_stacks_;
+  bool staged_, stages_blocks_ = false, shares_stacks_, is_contiguous_;
   void (*stage_)(const StageJob&);
   int stack_;
   int64_t bands_, width_, down_, across_;  // `width_` counts folded pixels.

@@ -121,8 +121,7 @@ Finish write_head(const Problem& p, const Method& m, std::span<const ColumnSums>
                   std::byte* head) {
   if (m.lane == m.kernels.byte_lane && size_of(p.y.dtype) == 1 && p.rounding == Rounding::kTwice) {
     if (m.kernels.has_floored && write_floored(p, columns, Head(head, width))) {
-      const OutputRange range = output_range(p);
-      return range.zero_point == 0 && range.lowest == 0 ? Finish::kRectified : Finish::kFloored;
+      return p.lowest == double(p.y_zero) ? Finish::kRectified : Finish::kFloored;
     }
     if (write_fixed(p, columns, Head(head, width))) return Finish::kFixed;
   }
@@ -164,8 +163,10 @@ void rescale_plainly(const Problem& p, int64_t first_column, int columns, int64_
 OutputRange output_range(const Problem& p) {
   const int flip = p.y.dtype == DType::kI8 ? 128 : 0;
   const auto byte = [&](double value) { return uint8_t(std::clamp(value + flip, 0.0, 255.0)); };
-  if (p.is_float()) return {float(p.lowest), float(p.highest), 0, 0, 0, 0};
-  return {0, 0, byte(double(p.y_zero)), byte(p.lowest), byte(p.highest), uint8_t(flip)};
+  if (p.is_float()) return {float(p.lowest), float(p.highest), 0, 0, 0, 0, false};
+  const bool only_saturates = !flip && !p.y_zero && p.lowest == 0 && p.highest == 255;
+  return {
+      0, 0, byte(double(p.y_zero)), byte(p.lowest), byte(p.highest), uint8_t(flip), only_saturates};
 }
 
 }  // namespace luci::linear
