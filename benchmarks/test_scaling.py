@@ -74,7 +74,7 @@ def test_load_and_first_run_by_nodes(build, tmp_path):
     _report(f"{build.__name__}, 1,000 -> 10,000 nodes", *costs)
 
 
-@pytest.mark.parametrize("name", ["mobilenet_v2_int8", "mlperf_vww_float"])
+@pytest.mark.parametrize("name", ["mobilenet_v1_embed_uint8", "mlperf_vww_float"])
 def test_load_and_first_run_by_batch(name):
     case = corpus.Case(name)
     (x,) = case.inputs[0]
