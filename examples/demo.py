@@ -16,7 +16,7 @@ import numpy as np
 import luci_interp as li
 
 SHOWN = 7
-BOLD, RED, GREEN = "1", "31", "32"
+BOLD, RED, GREEN, CYAN = "1", "31", "32", "36"
 IN_COLOUR = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
@@ -25,7 +25,7 @@ def styled(text: str, style: str) -> str:
 
 
 def step(title: str, code: str, *paragraphs: object) -> None:
-    print(f"\n{styled(title, BOLD)}   {styled(code, '36')}")
+    print(f"\n{styled(title, BOLD)}   {styled(code, CYAN)}")
     print(textwrap.indent("\n\n".join(map(str, paragraphs)), "  "))
 
 
@@ -44,8 +44,11 @@ def gallery(data: digits.Digits, scores: np.ndarray) -> str:
     """A row of images, each over its prediction."""
     columns = []
     for image, label, row in zip(data.images[:SHOWN], data.labels, scores, strict=False):
-        caption = f"{row.argmax()}: {row.max():.0%}".center(8)
-        columns.append([*picture(image), styled(caption, GREEN if row.argmax() == label else RED)])
+        digit = row.argmax()
+        caption = f"{digit}: {row.max():.0%}" if digit == label else f"{digit}, not {label}"
+        columns.append(
+            [*picture(image), styled(caption.center(8), GREEN if digit == label else RED)]
+        )
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
@@ -101,7 +104,8 @@ def main() -> None:
         "li.compare(model, small, images)",
         li.compare(model, small, held_out.images),
     )
-    print("\nNext: docs/tutorial.md")
+    print("\nHigher dB are better. MAPE and top-5 are poor because tiny scores round to 0.")
+    print("docs/tutorial.md goes on from here.")
 
 
 if __name__ == "__main__":

@@ -78,6 +78,16 @@ def test_meets_a_stated_error_or_says_that_it_cannot(model, samples):
         li.search_mixed_precision(ranged, samples, max_error=1e-9)
 
 
+def test_an_output_of_indices_does_not_count():
+    g = li.GraphBuilder()
+    y = g.relu(g.input("x", (1, 99), "float32"))
+    model, x = g.build([g.arg_max(y, 1), y]), np.linspace(1, 1.001, 99)[None]
+    low = li.search_mixed_precision(model, x).variants[0]
+    index, real = li.compare(model, li.quantize_model(model, x), x).outputs
+    assert index.mae == 98
+    assert low.mae == pytest.approx(real.mae)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

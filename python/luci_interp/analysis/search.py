@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Variant(NamedTuple):
-    """One quantized model against the float one, over all outputs."""
+    """One quantized model against the float one, over all real-valued outputs."""
 
     name: str
     int16_layers: int

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from luci_interp.analysis.metrics import sqnr_db
+from luci_interp.analysis.pairing import is_real
 from luci_interp.analysis.selection import Error, Layers
 from luci_interp.analysis.values import as_stored
 from luci_interp.errors import QuantizationError
@@ -53,6 +54,9 @@ class Trials:
             self._ranged = calibrate(
                 self._ranged, self._samples, stateful=stateful, threads=threads
             )
+        # The distance between two indices says little, so those count only if there is nothing else.
+        real = [index for index, tensor in enumerate(model.outputs) if is_real(tensor)]
+        self._measured = real or list(range(len(model.outputs)))
         self._expected = list(self._outputs(model))
         for index, outputs in enumerate(self._expected):
             if not all(np.isfinite(output).all() for output in outputs):
@@ -133,10 +137,10 @@ class Trials:
 
     def _pairs(self, model: Model) -> Iterator[tuple[Array, Array]]:
         for expected, found in zip(self._expected, self._outputs(model), strict=True):
-            for tensor, a, b in zip(model.outputs, expected, found, strict=True):
+            for index, a, b in zip(self._measured, expected, found, strict=True):
                 if a.shape != b.shape:
                     raise QuantizationError(
-                        f"output {tensor.name!r} has {a.size} values in float, but {b.size} once "
+                        f"output {index} has {a.size} values in float, but {b.size} once "
                         "quantized, so no error can be measured"
                     )
                 if a.size:
@@ -147,7 +151,8 @@ class Trials:
         for sample in self._samples:
             if not self._stateful:
                 interpreter.reset()
-            yield [output.ravel() for output in interpreter.run(sample, float_io=True)]
+            outputs = interpreter.run(sample, float_io=True)
+            yield [outputs[index].ravel() for index in self._measured]
 
 
 def _raised(names: Sequence[str]) -> tuple[LayerInfo, ...]:
