@@ -65,6 +65,16 @@ def test_signatures_and_metadata_are_kept(format):
     assert bytes(saved.buffers[metadata.buffer].data) == b"1.5.0\0\xff"
 
 
+def test_a_memory_plan_lasts_only_while_the_tensors_keep_their_sizes():
+    source = sample()
+    source.metadata.append(make("Metadata", name="OfflineMemoryAllocation", buffer=2))
+    model = li.load(pack(source))
+    for dtype, count in (("uint8", 2), ("int16", 1)):
+        model.set_type("y", li.TypeInfo(dtype, 0.01))
+        names = [entry.name for entry in unpack(model.to_bytes("tflite")).metadata]
+        assert names == [b"min_runtime_version", b"OfflineMemoryAllocation"][:count]
+
+
 @FORMATS
 def test_quantization_ranges_and_dynamic_axes_are_kept(format):
     model = sample()

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from luci_interp.errors import LuciError, ModelError, UnsupportedError, located
 from luci_interp.formats import schema
 from luci_interp.formats.flatbuffer import FlatBuffer, Table
+from luci_interp.formats.metadata import with_layout_noted
 from luci_interp.formats.read_operators import find_operators, read_code, read_operator
 from luci_interp.formats.read_tensors import Buffers, pick, read_tensor
 from luci_interp.formats.sources import Source, identify, read_source, unzipped
@@ -48,7 +49,7 @@ def _parse(data: bytes) -> Module:
         _appended_zip(data),
     )
     check_structure(module)
-    return module
+    return with_layout_noted(module)
 
 
 def _read_graphs(root: Table, buffers: Buffers) -> tuple[Graph, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from luci_interp.formats import schema
 from luci_interp.formats.archives import append_attachments
+from luci_interp.formats.metadata import current_metadata
 from luci_interp.formats.schema import Format
 from luci_interp.formats.table_writer import ALIGNMENT, TableWriter, optional
 from luci_interp.formats.tflite_form import tflite_form
@@ -38,7 +39,7 @@ class _Writer:
         self.buffer_index = {
             tensor: self._intern(encode_data(tensor)) for g in module.graphs for tensor in g.tensors
         }
-        self.metadata = [(name, self._intern(data)) for name, data in module.metadata]
+        self.metadata = [(name, self._intern(data)) for name, data in current_metadata(module)]
 
     def _intern(self, data: bytes) -> int:
         return self.contents.setdefault(data, len(self.contents))

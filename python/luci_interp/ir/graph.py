@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -118,6 +118,8 @@ class Module:
     description: str = ""
     attachments: bytes = b""
     """The zip of files such as labels that was appended to the model, if any."""
+    described_layout: Hashable = None
+    """The nodes and tensors as they were read, if some of `metadata` refers to them by position."""
 
     def substitute(self, changes: Mapping[Tensor, Tensor]) -> Module:
         return replace(self, graphs=tuple(graph.substitute(changes) for graph in self.graphs))
