@@ -161,3 +161,11 @@ def test_delegates_are_refused():
         tflite.load_delegate("libedgetpu.so.1")
     with pytest.raises(li.UnsupportedError, match="delegates"):
         tflite.Interpreter(model_content=content("pointwise"), experimental_delegates=[object()])
+
+
+def test_a_resize_past_the_limits_is_refused():
+    limits = li.Limits(tensor_bytes=1000)
+    interpreter = tflite.Interpreter(model_content=content("pointwise"), limits=limits)
+    interpreter.resize_tensor_input(0, (1000, 2))
+    with pytest.raises(RuntimeError, match="past the limit of 1,000"):
+        interpreter.allocate_tensors()

@@ -153,7 +153,7 @@ def _appended_zip(data: bytes) -> bytes:
     try:
         size, directory = file.numbers("I", end + 12, 2)
         start = end - size - directory + file.number("I", end - size + 42)
-        return data[start:] if file.span(start, 4) == b"PK\3\4" else b""
+        return data[start:] if file.span(start, 4).tobytes() == b"PK\3\4" else b""
     except ModelError:  # The model does not need it.
         return b""
 

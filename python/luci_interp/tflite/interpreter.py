@@ -15,6 +15,7 @@ from luci_interp.ir.graph import Signature
 from luci_interp.ir.structure import find_resources
 from luci_interp.model import load
 from luci_interp.runtime.executor import Executor
+from luci_interp.runtime.limits import Limits
 from luci_interp.runtime.settings import Settings
 from luci_interp.tflite.details import Details, int32
 from luci_interp.tflite.errors import CallError, LoadError, NotSupportedError
@@ -55,6 +56,8 @@ class Interpreter:
         experimental_op_resolver_type: OpResolverType = OpResolverType.AUTO,
         experimental_preserve_all_tensors: bool = False,
         experimental_disable_delegate_clustering: bool = False,
+        *,
+        limits: Limits | None = None,
     ) -> None:
         source = model_path or model_content
         if not source or (model_path and model_content):
@@ -64,7 +67,7 @@ class Interpreter:
         # By name, so that the members of TFLite's own enum do as well.
         if getattr(experimental_op_resolver_type, "name", None) not in OpResolverType.__members__:
             raise InputError(f"{experimental_op_resolver_type!r} is not an OpResolverType")
-        settings = Settings.checked(None, num_threads)
+        settings = Settings.checked(None, num_threads, limits=limits)
         try:
             module = load(source)._module
             executor = Executor(module, settings)
