@@ -1,5 +1,5 @@
 // The reference kernels' fixed-point exponential, reciprocal, logistic and tanh, on words of 16 or
-// 32 bits. Qi has i integer bits; docs/numerics/normalization.md defines E, N and V.
+// 32 bits. Qi has i integer bits; docs/numerics/sequence.md defines E, N and V.
 // Baseline code only: microkernels must not include it (see simd/simd.h).
 #pragma once
 
