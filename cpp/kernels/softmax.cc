@@ -129,24 +129,22 @@ class ByteSoftmax final : public Step {
 
  private:
   int64_t scratch_bytes(int64_t rows) const {
-    return checked_mul(8, 2 * rows + rows * rows_.depth() + kSoftmaxSlack);
+    return checked_mul(8, 2 * rows + rows * rows_.depth() + 2 * kSoftmaxSlack);
   }
 
   void normalize(const In* x, Out* __restrict y, int64_t rows, uint64_t* sums) const {
     const int64_t depth = rows_.depth(), size = rows * depth;
-    auto* factors = reinterpret_cast<RowFactor*>(sums + rows);
-    int32_t *powers = reinterpret_cast<int32_t*>(factors + rows),
-            *steps = powers + size + kSoftmaxSlack;
+    int32_t *shifts = reinterpret_cast<int32_t*>(sums + rows), *fractions = shifts + rows;
+    int32_t *powers = fractions + rows + kSoftmaxSlack, *steps = powers + size + kSoftmaxSlack;
     kernels_.look_up(reinterpret_cast<const uint8_t*>(x), rows, depth,
                      -std::numeric_limits<In>::min(), tables_.powers.data(), powers, sums);
     // The reference's 32-bit sum would wrap past 4,095 equal values, and its shift past 511.
     for (int64_t row = 0; row < rows; ++row) {
-      const int bits = std::bit_width(sums[row]), shift = bits + 11 - 8 * sizeof(Out);
-      const int32_t fraction = (sums[row] << (64 - bits) >> 32) & INT32_MAX;
-      factors[row] = {shift < 32 ? FixedPointMath<int32_t>::reciprocal(fraction) : 0,
-                      std::min(shift, 31)};
+      const int bits = std::bit_width(sums[row]);
+      shifts[row] = bits + 11 - 8 * sizeof(Out);
+      fractions[row] = (sums[row] << (64 - bits) >> 32) & INT32_MAX;
     }
-    kernels_.scale(powers, rows, depth, factors, steps);
+    kernels_.scale(powers, rows, depth, fractions, shifts, steps);
     for (int64_t i = 0; i < size; ++i) {
       // Only a probability of 1 needs the bit above the result's.
       y[i] = steps[i] - (steps[i] >> 8 * sizeof(Out)) + std::numeric_limits<Out>::min();

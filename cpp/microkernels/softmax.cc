@@ -76,13 +76,27 @@ void look_up(const uint8_t* __restrict x, int64_t rows, int64_t depth, int flip,
   }
 }
 
-void scale(const int32_t* powers, int64_t rows, int64_t depth, const RowFactor* factors,
-           int32_t* steps) {
+// V of base/fixed_point_math.h.
+I32 reciprocal_of(I32 fraction) {
+  const I32 half = I32((U32(fraction) | 0x80000000u) >> 1);
+  U32 x = 1515870810u + U32(simd::high_product(half, simd::splat(-1010580540)));  // 48/17, -32/17.
+  for (int i = 0; i < 3; ++i) {
+    const I32 error = (1 << 29) - simd::high_product(half, I32(x));
+    x += U32(simd::high_product(I32(x), error)) << 2;
+  }
+  return I32(simd::min(x << 1, U32{} + INT32_MAX));
+}
+
+void scale(const int32_t* powers, int64_t rows, int64_t depth, int32_t* fractions,
+           const int32_t* shifts, int32_t* steps) {
   static_assert(kLanes <= kSoftmaxSlack);
+  for (int64_t row = 0; row < rows; row += kLanes) {
+    simd::store(fractions + row, reciprocal_of(simd::load<I32>(fractions + row)));
+  }
   // A row's last vector spills into the next row, which is written later.
-  for (; rows > 0; --rows, ++factors, powers += depth, steps += depth) {
-    const I32 reciprocal = simd::splat(factors->reciprocal);
-    const int shift = factors->shift - 1;
+  for (int64_t row = 0; row < rows; ++row, powers += depth, steps += depth) {
+    const I32 reciprocal = simd::splat(fractions[row]);
+    const int shift = simd::min(shifts[row] - 1, 31);
     for (int64_t i = 0; i < depth; i += kLanes) {
       const I32 product = simd::high_product(simd::load<I32>(powers + i), reciprocal);
       simd::store(steps + i, ((product >> shift) + 1) >> 1);

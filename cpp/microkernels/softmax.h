@@ -5,11 +5,6 @@
 
 namespace luci {
 
-// What turns a row's exponentials into probabilities: D(H(power, reciprocal), shift).
-struct RowFactor {
-  int32_t reciprocal, shift;
-};
-
 // Arrays of 32-bit values have room for this many more, which hold anything.
 inline constexpr int64_t kSoftmaxSlack = 16;
 
@@ -22,8 +17,9 @@ struct SoftmaxKernels {
   // `table` has the exponential in Q0 by distance from the maximum; sums are in Q12.
   void (*look_up)(const uint8_t* x, int64_t rows, int64_t depth, int flip, const int32_t* table,
                   int32_t* powers, uint64_t* sums);
-  void (*scale)(const int32_t* powers, int64_t rows, int64_t depth, const RowFactor* factors,
-                int32_t* steps);
+  // steps = D(H(powers, V(the row's fraction)), the row's shift). It overwrites `fractions`.
+  void (*scale)(const int32_t* powers, int64_t rows, int64_t depth, int32_t* fractions,
+                const int32_t* shifts, int32_t* steps);
 };
 
 }  // namespace luci
