@@ -4,6 +4,7 @@
 // Attributes: `kind`, the function; `rule`; `x_scale` and `x_zero_point`; and the output's `scale`,
 // `zero_point`, `lowest` and `highest`. The rules are
 //   "real": the function in float32, rounded once;
+//   "truncated": the same, but rounded towards zero;
 //   "interpolated": 512 linear pieces, for int16;
 //   "fixed": TFLite's own fixed-point form of hard_swish, rsqrt, logistic or tanh.
 #include <array>
@@ -58,6 +59,10 @@ int32_t whole(float value) {
 
 Steps real(RealFunction function, Scales s) {
   return [=](int32_t a) { return whole(function(s.x * static_cast<float>(a)) * (1 / s.y)); };
+}
+
+Steps truncated(RealFunction function, Scales s) {
+  return [=](int32_t a) { return whole(std::trunc(function(s.x * static_cast<float>(a)) / s.y)); };
 }
 
 Steps interpolated(RealFunction function, Scales s) {
@@ -144,6 +149,7 @@ Steps fixed_rsqrt(Scales s) {
 
 Steps choose(const std::string& rule, const std::string& kind, Scales s) {
   if (rule == "real") return real(real_function(kind), s);
+  if (rule == "truncated") return truncated(real_function(kind), s);
   if (rule == "interpolated") return interpolated(real_function(kind), s);
   require(rule == "fixed", "a known rule");
   if (kind == "hard_swish") return fixed_hard_swish(s);

@@ -99,7 +99,7 @@ def small_cnn():
     return g.build([g.softmax(x, name="y")])
 
 
-def assert_litert_agrees(model, samples):
+def assert_litert_agrees(model, samples, steps=0):
     """On real-valued `samples`, each from a fresh state."""
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
@@ -117,7 +117,8 @@ def assert_litert_agrees(model, samples):
             theirs.set_tensor(details["index"], x)
         theirs.invoke()
         expected = [theirs.get_tensor(details["index"]) for details in theirs.get_output_details()]
-        assert_same(li.Interpreter(content, arithmetic="litert-reference").run(inputs), expected)
+        found = li.Interpreter(content, arithmetic="litert-reference").run(inputs)
+        assert_same(*([x.astype(float) for x in side] for side in (found, expected)), atol=steps)
 
 
 def _stored(values, type):

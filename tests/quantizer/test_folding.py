@@ -23,7 +23,8 @@ class Net(li.GraphBuilder):
         )
 
     def conv(self, x, weights=None, **options):
-        return self.conv_2d(x, weights or self.values(4, 1, 1, 4), self.values(4), **options)
+        weights = self.values(4, 1, 1, 4) if weights is None else weights
+        return self.conv_2d(x, weights, self.values(4), **options)
 
     def torch_conv(self, x, name=None):
         return self.transpose(self.conv(self.transpose(x, TO_NHWC), name=name), TO_NCHW)

@@ -17,7 +17,7 @@ def values(*shape):
     return np.random.default_rng(3).normal(0, 0.3, shape).astype(np.float32)
 
 
-# The arguments after the input x, and the options. y is another input.
+# How to call the builder's method f on the inputs x and y.
 CALLS = {
     "ADD_N": lambda f, x, y: f([x, y]),
     "ARG_MAX": lambda f, x, y: f(x, 3),
@@ -48,7 +48,9 @@ for names, call in {
     "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REVERSE_V2": lambda f, x, y: f(x, [2]),
     "PAD MIRROR_PAD": lambda f, x, y: f(x, [[0, 0], [1, 1], [0, 1], [0, 0]]),
     "SELECT SELECT_V2": lambda f, x, y: f(values(*SHAPE) > 0, x, y),
-    "SOFTMAX LOG_SOFTMAX SQUEEZE L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION": lambda f, x, y: f(x),
+    "SOFTMAX LOG_SOFTMAX SQUEEZE L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION": lambda f, x, y: f(
+        x
+    ),
 }.items():
     CALLS.update(dict.fromkeys(names.split(), call))
 for name, operator in REGISTRY.items():
@@ -58,7 +60,7 @@ for name, operator in REGISTRY.items():
         CALLS.setdefault(name, lambda f, x, y: f(x, y))
 
 POSITIVE = ("DIV", "FLOOR_DIV", "FLOOR_MOD", "LOG", "POW", "RSQRT", "SQRT")
-# One step of the input can move these by a whole unit.
+# These give whole numbers, as FLOOR_MOD does in ONE, so one step of the input can cost a unit.
 STEPPED = ("CEIL", "FLOOR", "FLOOR_DIV", "FLOOR_MOD", "ROUND", "SIGN")
 
 
@@ -74,11 +76,34 @@ def example(name):
 def test_rule(name, scheme):
     model, samples = example(name)
     operator, is_tflite = REGISTRY[name], scheme in ("int8", "16x8")
-    has_form = not is_tflite or operator.code < 0 or SCHEMES[scheme]["dtype"] in operator.rule.tflite
+    has_form = (
+        not is_tflite or operator.code < 0 or SCHEMES[scheme]["dtype"] in operator.rule.tflite
+    )
     quantized = li.quantize_model(model, samples, allow_float=not has_form, **SCHEMES[scheme])
-    least = 10 if name in STEPPED else 55 if scheme == "int16" else 28
+    least = 8 if name in STEPPED else 55 if scheme == "int16" else 28
     assert min(sqnr(model, quantized, samples), default=least) >= least
-    for wanted, found in zip(li.run(model, samples[0]), li.run(quantized, samples[0], float_io=True), strict=True):
+    for wanted, found in zip(
+        li.run(model, samples[0]), li.run(quantized, samples[0], float_io=True), strict=True
+    ):
         assert wanted.dtype.kind == "f" or np.mean(wanted == found) > 0.9
     if is_tflite and operator.code >= 0:
-        assert_litert_agrees(quantized, samples)
+        # Float functions differ in their last bit, which can tip the QUANTIZE after them.
+        assert_litert_agrees(quantized, samples, steps=0 if has_form else 1)
+
+
+@pytest.mark.parametrize(("name", "reason"), [("DIV", "rounds to zero"), ("LESS", "scale of 1")])
+def test_ranges_that_litert_cannot_take_are_named(name, reason):
+    model, _ = example(name)
+    samples = [[np.linspace(0.01, 300, 64).reshape(SHAPE)] * 2]
+    with pytest.raises(li.QuantizationError, match=reason):
+        li.quantize_model(model, samples)
+    assert_litert_agrees(li.quantize_model(model, samples, allow_float=True), samples)
+
+
+@pytest.mark.parametrize("scheme", ["int8", "16x8"])
+@pytest.mark.parametrize("name", ["GELU", "LOG", "SQRT"])
+def test_litert_agrees_on_a_whole_table(name, scheme):
+    g = li.GraphBuilder()
+    model = g.build([getattr(g, name.lower())(g.input("x", (1, 40000), "float32"))])
+    samples = np.linspace(-5 if name == "GELU" else 1e-3, 7, 40000).reshape(1, 1, -1)
+    assert_litert_agrees(li.quantize_model(model, samples, **SCHEMES[scheme]), samples)

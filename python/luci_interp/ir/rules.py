@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 
@@ -43,4 +44,7 @@ class Rule(NamedTuple):
     """Position of the weights, and their channel axis."""
     bias: int | None = None
     parameters: tuple[int, ...] = ()
-    """Positions of constants that ONE stores as a sign with a scale per channel (PRELU's alpha)."""
+    """Positions of constants such as PRELU's alpha. ONE stores them as a sign with a scale per
+    channel, and TFLite as int8."""
+    caveat: Callable[[Sequence[tuple[float, float]]], str | None] | None = None
+    """Given the range of each float input, why LiteRT's kernel would fail on them, if it would."""

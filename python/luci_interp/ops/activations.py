@@ -113,7 +113,7 @@ class Gelu(Unary, name="GELU", code=150, table=116):
 
     approximate: bool = option(0, "bool", default=False)
 
-    rule = Rule(tflite=_BYTES)
+    rule = Rule(tflite=_ALL)
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         emit_unary(emit, "gelu_tanh" if self.approximate else "gelu", inputs[0], outputs[0])

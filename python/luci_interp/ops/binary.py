@@ -160,11 +160,17 @@ class Mul(Activated, name="MUL", code=18, table=21):
     rule = Rule(tflite=("int8", "uint8", "int16"))
 
 
+def _divisor_near_zero(ranges: Sequence[tuple[float, float]]) -> str | None:
+    low, high = ranges[1]
+    is_clear = low > high / 100 > 0 or high < low / 100 < 0
+    return None if is_clear else "LiteRT stops at a divisor that rounds to zero"
+
+
 class Div(Activated, name="DIV", code=42, table=29):
     """a / b. Plain integers round towards zero."""
 
     kind = "div"
-    rule = Rule(tflite=("uint8",))
+    rule = Rule(tflite=("int8", "uint8", "int16"), caveat=_divisor_near_zero)
 
 
 class FloorDiv(Binary, name="FLOOR_DIV", code=90, table=65):
@@ -223,7 +229,7 @@ class Prelu(Binary, name="PRELU", code=54):
     kind = "prelu"
     operands = "input, alpha"
     types = Types("T, T -> T", "Q, cint8|cuint8|cint16 -> Q", T="float32|float16", Q=QUANTIZED)
-    rule = Rule(tflite=("int8", "uint8"), parameters=(1,))
+    rule = Rule(tflite=("int8", "uint8", "int16"), parameters=(1,))
 
 
 class Bitwise(Broadcasting):

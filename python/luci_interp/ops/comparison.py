@@ -35,11 +35,16 @@ def _comparable(emit: Emitter, a: View, b: View) -> list[View]:
     return [a, b]
 
 
+def _scale_above_one(ranges: Sequence[tuple[float, float]]) -> str | None:
+    is_wide = any(max(high, 0) - min(low, 0) >= 255 for low, high in ranges)
+    return "LiteRT compares wrongly at a scale of 1 or more" if is_wide else None
+
+
 class Comparison(Broadcasting):
     kind: ClassVar[str]
     is_mirrored: ClassVar[bool] = False
     types = Types("T, T -> bool", T=f"{NUMBERS}|bool")
-    rule = Rule(tflite=("int8", "uint8"))
+    rule = Rule(tflite=("int8", "uint8"), caveat=_scale_above_one)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         require_like_scaling(*inputs)

@@ -42,14 +42,19 @@ def emit_quantized(
     inputs = [a, b]
     is_ones_own = emit.arithmetic == "one" and y.dtype is DType.INT16
     attributes: dict[str, Any] = {}
-    if kind == "mul":
-        multiplier = (
-            first * second / result if is_ones_own else float32_ratio(first, result, second)
-        )
+    # LiteRT has moved these ratios from float32 to double.
+    in_double = emit.arithmetic == "litert-reference"
+    if kind == "mul" and (is_ones_own or in_double):
+        multiplier = first * second / result
+    elif kind == "mul":
+        multiplier = float32_ratio(first, result, second)
+    elif kind == "div" and in_double:
+        multiplier = first / (second * result)
     elif kind == "div":
         multiplier = float32_ratio(first, float32_ratio(second, 1, result) or second * result)
     elif kind == "prelu":
-        multiplier, zero_points[1] = float32_ratio(first, result), 0
+        multiplier = first / result if in_double else float32_ratio(first, result)
+        zero_points[1] = 0
         inputs[1:] = _slopes(emit, a.type, b, y.type)
         given = dict(zip(("lowest", "highest"), y.dtype.limits, strict=True))
     else:
@@ -92,7 +97,9 @@ def _slopes(emit: Emitter, x: TypeInfo, alpha: View, y: TypeInfo) -> list[View]:
         slopes = emit.temporary(alpha.shape, _INT32)
         units = kind.replace(scale=[1.0] * len(kind.scales))
         emit_convert(emit, alpha.retype(units), slopes)
-    if x.dtype is DType.INT16:
+    if emit.arithmetic == "litert-reference":
+        ratios = [x.scale * scale / y.scale for scale in kind.scales]
+    elif x.dtype is DType.INT16:
         ratios = [float32_ratio(x.scale, 1, scale) / y.scale for scale in kind.scales]
     else:
         ratios = [float32_ratio(x.scale, y.scale, scale) for scale in kind.scales]

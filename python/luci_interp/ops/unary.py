@@ -82,6 +82,8 @@ def _rule(kind: str, x: TypeInfo, y: TypeInfo, arithmetic: Arithmetic) -> str:
     """TFLite's own rule where it has one for these types."""
     if x.dtype is not y.dtype:
         return "real"
+    if kind == "sqrt" and arithmetic == "litert-reference":
+        return "truncated"
     if x.dtype is not DType.INT16:
         return "fixed" if kind in ("hard_swish", "rsqrt") else "real"
     if x.zero_point or y.zero_point:
@@ -137,6 +139,7 @@ class Sqrt(Unary, name="SQRT", code=75):
     """The square root."""
 
     kind = "sqrt"
+    rule = Rule()
 
 
 class Rsqrt(Unary, name="RSQRT", code=76):
@@ -157,6 +160,7 @@ class Log(Unary, name="LOG", code=73):
     """The natural logarithm."""
 
     kind = "log"
+    rule = Rule()
 
 
 class Sin(Unary, name="SIN", code=66):

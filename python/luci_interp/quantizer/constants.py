@@ -54,16 +54,12 @@ def quantize_operands(node: Node, scheme: Scheme) -> Node:
     for position, tensor in operands(node):
         if not is_constant(tensor) or not is_float(tensor) or position in later:
             continue
-        values, dtype = decode(tensor), scheme.activations
+        values, is_parameter = decode(tensor), position in rule.parameters
+        dtype = scheme.parameters(node.operator) if is_parameter else scheme.activations
         bounds = range_of(tensor)
         _require_finite(tensor, np.where(abs(values) >= SENTINEL, 0, values) if bounds else values)
         is_vector = values.ndim > 0 and values.size == values.shape[-1]
-        if (
-            position in rule.parameters
-            and scheme.per_channel
-            and not scheme.is_tflite
-            and is_vector
-        ):
+        if is_parameter and scheme.per_channel and not scheme.is_tflite and is_vector:
             stored, type = quantize_as_signs(values, dtype)
         else:
             least = least_scale(dtype, scheme.is_tflite)

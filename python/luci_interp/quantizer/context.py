@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from luci_interp.errors import QuantizationError, UnsupportedError
 from luci_interp.ir.dtypes import DType
+from luci_interp.ir.operator import Operator
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -30,6 +31,10 @@ class Scheme(NamedTuple):
     @property
     def bias(self) -> DType:
         return DType.INT64 if self.activations is DType.INT16 else DType.INT32
+
+    def parameters(self, operator: Operator) -> DType:
+        """The dtype of the constants that `Rule.parameters` lists. Circle's own codes are negative."""
+        return self.weights if operator.code >= 0 else self.activations
 
     def __str__(self) -> str:
         same = self.activations is self.weights

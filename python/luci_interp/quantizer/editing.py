@@ -42,6 +42,13 @@ def range_of(tensor: Tensor) -> Range | None:
     return (min(lows), max(highs)) if lows and highs else None
 
 
+def value_range(tensor: Tensor) -> Range | None:
+    """That of a float constant's values, or else the recorded one."""
+    if tensor.data is None or not tensor.data.size:
+        return range_of(tensor)
+    return float(tensor.data.min()), float(tensor.data.max())
+
+
 def with_range(tensor: Tensor, low: float, high: float) -> Tensor:
     return replace(tensor, recorded_range=((float(np.float32(low)),), (float(np.float32(high)),)))
 

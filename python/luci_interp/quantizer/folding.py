@@ -82,8 +82,11 @@ def _merge_layers(graph: Graph, successors: dict[str, str | None]) -> Graph:
 
 
 def _as_product(node: Node) -> Node:
-    """A division by a constant as a MUL, which every scheme has."""
-    divisor = operand(node, 1)
+    """NEG, SQUARE or a division by a constant as a MUL, which every scheme has."""
+    x, divisor = operand(node, 0), operand(node, 1)
+    if node.op in ("NEG", "SQUARE") and x and x.type == FLOAT:
+        minus_one = with_data(Tensor(f"{node.name}_factor", (), FLOAT), np.array(-1), FLOAT)
+        return Node(REGISTRY["MUL"](), (x, minus_one if node.op == "NEG" else x), node.outputs)
     if node.op != "DIV" or not divisor or (values := _values(divisor)) is None:
         return node
     if not ((np.abs(values) > 1e-30) & (np.abs(values) < 1e30)).all():

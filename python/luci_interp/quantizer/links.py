@@ -14,7 +14,14 @@ from luci_interp.ir.rules import Scale
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ops.control_flow import If, While
 from luci_interp.ops.variables import AssignVariable, ReadVariable, VarHandle
-from luci_interp.quantizer.editing import Range, is_float, producers, range_of, with_range
+from luci_interp.quantizer.editing import (
+    Range,
+    is_float,
+    producers,
+    range_of,
+    value_range,
+    with_range,
+)
 
 Site = tuple[Node | int, int]
 """A node and one of its inputs, or the index of a graph and one of its outputs."""
@@ -74,9 +81,7 @@ def _sent_range(tensor: Tensor, makers: dict[Tensor, Node]) -> Range | None:
         if rule.scale not in (Scale.MOVED, Scale.KEPT) or not (source := node.inputs[rule.data]):
             break
         tensor = source
-    if tensor.data is not None:
-        return float(tensor.data.min(initial=0)), float(tensor.data.max(initial=0))
-    return range_of(tensor)
+    return value_range(tensor)
 
 
 def _links(module: Module) -> Iterator[Link]:

@@ -11,7 +11,14 @@ from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ops.control_flow import ControlFlow
 from luci_interp.ops.variables import AssignVariable, ReadVariable
 from luci_interp.quantizer.context import Context, Scheme
-from luci_interp.quantizer.editing import is_constant, is_float, operand, operands, range_of
+from luci_interp.quantizer.editing import (
+    is_constant,
+    is_float,
+    operand,
+    operands,
+    range_of,
+    value_range,
+)
 from luci_interp.quantizer.formulas import fixed_type
 from luci_interp.quantizer.recurrent import is_recurrent, recurrent_obstacle
 
@@ -91,8 +98,13 @@ def _obstacle(node: Node, scheme: Scheme) -> str | None:
         return f"TFLite has no kernel for it in {scheme}"
     if is_recurrent(node):
         return recurrent_obstacle(node, scheme)
+    if scheme.is_tflite and rule.caveat:
+        ranges = [found for _, t in operands(node) if is_float(t) and (found := value_range(t))]
+        if len(ranges) == len(node.inputs) and (reason := rule.caveat(ranges)):
+            return reason
     weights = rule.weights[0] if rule.weights else None
-    for position in (weights, rule.bias):
+    narrow = rule.parameters if scheme.parameters(operator) is not scheme.activations else ()
+    for position in (weights, rule.bias, *narrow):
         if (tensor := operand(node, position)) and not is_constant(tensor):
             return f"its {operator.operand_at(position or 0).name} {tensor.name!r} must be constant"
 

@@ -25,6 +25,7 @@ from luci_interp.quantizer.editing import (
     operands,
     producers,
     pruned,
+    range_of,
     rebuilt,
 )
 from luci_interp.quantizer.formulas import fixed_type
@@ -52,10 +53,15 @@ class Convention(NamedTuple):
         keeps = self.is_tflite or (self.tf_style_maxpool and node.op == "MAX_POOL_2D")
         if rule.scale is Scale.KEPT and not keeps:
             return None
-        values = [position for position, t in real_operands(node) if not _is_all_sentinels(t)]
-        if rule.scale is Scale.JOINED and len(real_operands(node)) == 1:
+        reals = real_operands(node)
+        if len(reals) == 1:
+            return Flow.BACKWARD if rule.scale is Scale.JOINED else Flow.FORWARD
+        values = [tensor for _, tensor in reals if not _is_all_sentinels(tensor)]
+        if len(values) != 1 or values[0] is not node.inputs[rule.data]:
             return Flow.BACKWARD
-        return Flow.FORWARD if values == [rule.data] else Flow.BACKWARD
+        # Sentinels fit the type of the data, unless the result has been given room for a mask.
+        data, result = range_of(values[0]), range_of(node.outputs[0])
+        return Flow.BACKWARD if data and result and result[0] < data[0] else Flow.FORWARD
 
 
 def real_operands(node: Node) -> list[tuple[int, Tensor]]:

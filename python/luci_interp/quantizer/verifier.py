@@ -74,8 +74,8 @@ def _verify_layer(node: Node, scheme: Scheme, convention: Convention) -> None:
             shared = outputs[0].type
             _require(tensor.type == shared, tensor, f"the type of the result, {shared}")
     for position in rule.parameters:
-        if tensor_ := operand(node, position):
-            _require_dtype(tensor_, scheme.activations)
+        if parameter := operand(node, position):
+            _require_dtype(parameter, scheme.parameters(node.operator))
     if rule.weights and outputs:
         _verify_weights(node, rule.weights, rule, scheme)
 

@@ -26,8 +26,10 @@ from luci_interp.quantizer.editing import (
     map_graphs,
     names_of,
     pruned,
+    range_of,
     rebuilt,
     with_input,
+    with_range,
 )
 from luci_interp.quantizer.links import Site, demanded_types, receivers, share_ranges
 from luci_interp.quantizer.masks import leave_room_for_masks
@@ -55,7 +57,10 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
         map_graphs(expand_hybrid_weights(fold_constants(module)), pruned), is_constant
     )
     margin = _MASK_MARGINS[context._scheme.activations]
-    module = share_ranges(map_graphs(module, lambda graph: leave_room_for_masks(graph, margin)))
+    module = map_graphs(module, lambda graph: leave_room_for_masks(graph, margin))
+    if context._scheme.is_tflite:
+        module = map_graphs(module, _widen_dead_results)
+    module = share_ranges(module)
     plan = plan_layers(module, context)
     module = type_activations(module, context, plan)
 
@@ -77,9 +82,43 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
         _map_layers(_align(graph, index, convention, plan, demands, names), plan, _with_weights)
         for index, graph in enumerate(module.graphs)
     ]
-    module = merge_copies(replace(module, graphs=tuple(map(remove_redundant_quantize, graphs))))
+    module = replace(module, graphs=tuple(map(remove_redundant_quantize, graphs)))
+    if convention.is_tflite:
+        module = map_graphs(module, lambda graph: _reach_uint8_through_int8(graph, names))
+    module = merge_copies(module)
     verify_layers(module, plan, convention)
     return _forget_ranges(module, is_constant if context.save_min_max else lambda _: True)
+
+
+def _widen_dead_results(graph: Graph) -> Graph:
+    """A result that was zero in every sample takes its input's range.
+
+    The least scale would give its layer a multiplier that overflows in TFLite's kernels.
+    """
+    changes: dict[Tensor, Tensor] = {}
+    for node in graph.nodes:
+        found = (range_of(changes.get(tensor, tensor)) for _, tensor in real_operands(node))
+        widest = max(filter(None, found), key=lambda bounds: bounds[1] - bounds[0], default=None)
+        for tensor in node.outputs:
+            if widest and range_of(tensor) == (0, 0):
+                changes[tensor] = with_range(tensor, *widest)
+    return graph.substitute(changes) if changes else graph
+
+
+def _reach_uint8_through_int8(graph: Graph, names: Names) -> Graph:
+    """LiteRT has no QUANTIZE from int16 to uint8."""
+    nodes: list[Node] = []
+    for node in graph.nodes:
+        source = node.inputs[0] if node.op == "QUANTIZE" else None
+        if source and source.type.dtype is DType.INT16:
+            (result,) = node.outputs
+            if result.type.dtype is DType.UINT8:
+                type = result.type.replace(dtype="int8", zero_point=result.type.zero_point - 128)
+                signed = replace(derived(result, "_int8", names), type=type)
+                nodes.append(conversion(source, signed))
+                node = conversion(signed, result)
+        nodes.append(node)
+    return rebuilt(graph, nodes)
 
 
 def _with_weights(node: Node, scheme: Scheme) -> Node:
