@@ -9,6 +9,7 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import ACTIVATIONS, option
+from luci_interp.ir.rules import Rule, Scale
 from luci_interp.ir.shapes import Shape, require_rank
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
@@ -42,6 +43,7 @@ class _Lstm(Operator):
         _row("qint8", "qint8", "qint16", "int32", "qint16", "qint16"),
         _row("qint16", "qint8", "qint16", "int64|int32", "qint16", "qint16"),
     )
+    rule = Rule(Scale.LSTM, tflite=("int8",))
     has_effects = True
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:

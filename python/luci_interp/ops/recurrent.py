@@ -11,6 +11,7 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import ACTIVATIONS, option
+from luci_interp.ir.rules import Rule, Scale
 from luci_interp.ir.shapes import Shape, product, require_rank
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
@@ -158,6 +159,7 @@ class Svdf(Operator, name="SVDF", code=27, table=6):
         "qint8, qint8, S, int32, S -> qint8",
         S="qint16|qint8",
     )
+    rule = Rule(Scale.SVDF, tflite=("int8",))
     has_effects = True
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:

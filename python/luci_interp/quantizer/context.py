@@ -33,7 +33,7 @@ class Scheme(NamedTuple):
         return DType.INT64 if self.activations is DType.INT16 else DType.INT32
 
     def parameters(self, operator: Operator) -> DType:
-        """The dtype of the constants that `Rule.parameters` lists. Circle's own codes are negative."""
+        """The dtype of `Rule.parameters`. Circle's own operators have negative codes."""
         return self.weights if operator.code >= 0 else self.activations
 
     def __str__(self) -> str:
