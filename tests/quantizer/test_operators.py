@@ -27,6 +27,17 @@ CALLS = {
     "CONCATENATION": lambda f, x, y: f([x, y]),
     "CONV_2D": lambda f, x, y: f(x, values(3, 3, 3, 4)),
     "DEPTHWISE_CONV_2D": lambda f, x, y: f(x, values(1, 3, 3, 4)),
+    "CUMSUM": lambda f, x, y: f(x, 2),
+    "DYNAMIC_UPDATE_SLICE": lambda f, x, y: f(x, values(1, 2, 2, 4), [0, 1, 1, 0]),
+    "EMBEDDING_LOOKUP": lambda f, x, y: f([0, 0], x),
+    "GATHER": lambda f, x, y: f(x, [3, 1], axis=2),
+    "GATHER_ND": lambda f, x, y: f(x, [[0, 1], [0, 3]]),
+    "INSTANCE_NORM": lambda f, x, y: f(x, values(4), values(4)),
+    "MATRIX_SET_DIAG": lambda f, x, y: f(x, values(1, 4, 4)),
+    "RMS_NORM": lambda f, x, y: f(x, values(4)),
+    "ROPE": lambda f, x, y: f(x, values(1, 1, 1, 4), values(1, 1, 1, 4) + 1),
+    "SPACE_TO_BATCH_ND": lambda f, x, y: f(x, [2, 2], [[0, 2], [1, 1]]),
+    "TOPK_V2": lambda f, x, y: f(x, 2),
     "EXPAND_DIMS": lambda f, x, y: f(x, 0),
     "FULLY_CONNECTED": lambda f, x, y: f(x, values(3, 4)),
     "PACK": lambda f, x, y: f([x, y]),
@@ -44,9 +55,12 @@ CALLS = {
     "UNPACK": lambda f, x, y: f(x, num=4, axis=1),
 }
 for names, call in {
-    "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D": lambda f, x, y: f(x, filter_width=2, filter_height=2),
+    "AVERAGE_POOL_2D MAX_POOL_2D": lambda f, x, y: f(x, filter_width=2, filter_height=2),
     "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REVERSE_V2": lambda f, x, y: f(x, [2]),
     "PAD MIRROR_PAD": lambda f, x, y: f(x, [[0, 0], [1, 1], [0, 1], [0, 0]]),
+    "DEPTH_TO_SPACE SPACE_TO_DEPTH": lambda f, x, y: f(x, block_size=2),
+    "MATRIX_DIAG RANK SHAPE ZEROS_LIKE": lambda f, x, y: f(x),
+    "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR": lambda f, x, y: f(x, [8, 8]),
     "SELECT SELECT_V2": lambda f, x, y: f(values(*SHAPE) > 0, x, y),
     "SOFTMAX LOG_SOFTMAX SQUEEZE L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION": lambda f, x, y: f(
         x
