@@ -27,6 +27,7 @@ CALLS = {
     "CONCATENATION": lambda f, x, y: f([x, y]),
     "CONV_2D": lambda f, x, y: f(x, values(3, 3, 3, 4)),
     "DEPTHWISE_CONV_2D": lambda f, x, y: f(x, values(1, 3, 3, 4)),
+    "BATCH_TO_SPACE_ND": lambda f, x, y: f(x, [1, 1], [[0, 1], [1, 0]]),
     "CUMSUM": lambda f, x, y: f(x, 2),
     "DYNAMIC_UPDATE_SLICE": lambda f, x, y: f(x, values(1, 2, 2, 4), [0, 1, 1, 0]),
     "EMBEDDING_LOOKUP": lambda f, x, y: f([0, 0], x),
@@ -73,6 +74,8 @@ for name, operator in REGISTRY.items():
     elif issubclass(operator, Binary | Comparison):
         CALLS.setdefault(name, lambda f, x, y: f(x, y))
 
+# These take no float input, or have state.
+APART = ("CAST", "FILL", "ONE_HOT", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "SVDF")
 POSITIVE = ("DIV", "FLOOR_DIV", "FLOOR_MOD", "LOG", "POW", "RSQRT", "SQRT")
 # These give whole numbers, as FLOOR_MOD does in ONE, so one step of the input can cost a unit.
 STEPPED = ("CEIL", "FLOOR", "FLOOR_DIV", "FLOOR_MOD", "ROUND", "SIGN")
@@ -86,7 +89,7 @@ def example(name):
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("name", [n for n, op in REGISTRY.items() if op.rule and n != "CAST"])
+@pytest.mark.parametrize("name", [n for n, op in REGISTRY.items() if op.rule and n not in APART])
 def test_rule(name, scheme):
     model, samples = example(name)
     operator, is_tflite = REGISTRY[name], scheme in ("int8", "16x8")
@@ -108,7 +111,7 @@ def test_rule(name, scheme):
 @pytest.mark.parametrize(("name", "reason"), [("DIV", "rounds to zero"), ("LESS", "scale of 1")])
 def test_ranges_that_litert_cannot_take_are_named(name, reason):
     model, _ = example(name)
-    samples = [[np.linspace(0.01, 300, 64).reshape(SHAPE)] * 2]
+    samples = [[np.linspace(1, 300, 64).reshape(SHAPE)] * 2]
     with pytest.raises(li.QuantizationError, match=reason):
         li.quantize_model(model, samples)
     assert_litert_agrees(li.quantize_model(model, samples, allow_float=True), samples)
@@ -120,4 +123,27 @@ def test_litert_agrees_on_a_whole_table(name, scheme):
     g = li.GraphBuilder()
     model = g.build([getattr(g, name.lower())(g.input("x", (1, 40000), "float32"))])
     samples = np.linspace(-5 if name == "GELU" else 1e-3, 7, 40000).reshape(1, 1, -1)
+    assert_litert_agrees(li.quantize_model(model, samples, **SCHEMES[scheme]), samples)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_operators_whose_values_come_from_constants(scheme):
+    g = li.GraphBuilder()
+    x, ids = g.input("x", (2, 3), "float32"), g.input("ids", (2,), "int32")
+    parts = g.one_hot(ids, 3, 2.0, -1.0), g.gather(values(5, 3), ids), g.fill(g.shape(x), 0.5)
+    model = g.build([g.add(x, part) for part in parts])
+    samples = [[values(2, 3), np.int32([0, 2])]]
+    quantized = li.quantize_model(model, samples, allow_float=True, **SCHEMES[scheme])
+    assert min(sqnr(model, quantized, samples)) > 35
+    if scheme in ("int8", "16x8"):
+        assert_litert_agrees(quantized, samples)
+
+
+@pytest.mark.parametrize("scheme", ["int8", "16x8"])
+@pytest.mark.parametrize("name", ["DIV", "MUL", "PRELU"])
+def test_litert_agrees_on_the_precision_of_multipliers(rng, name, scheme):
+    g = li.GraphBuilder()
+    x, y = (g.input(key, (1, 50_000, 4), "float32") for key in "xy")
+    model = g.build([getattr(g, name.lower())(x, values(1, 4) if name == "PRELU" else y)])
+    samples = [[rng.uniform(-2, 2, (1, 50_000, 4)), rng.uniform(0.5, 2, (1, 50_000, 4))]]
     assert_litert_agrees(li.quantize_model(model, samples, **SCHEMES[scheme]), samples)

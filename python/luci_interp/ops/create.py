@@ -170,7 +170,7 @@ class MatrixSetDiag(Operator, name="MATRIX_SET_DIAG", code=115, table=90):
 
     operands = "input, diagonal"
     types = Types("T, T -> T", T=ANY)
-    rule = Rule(Scale.JOINED, ("int8", "uint8"))
+    rule = Rule(Scale.JOINED, ("int8", "uint8", "int16"))
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         shape = inputs[0].shape
