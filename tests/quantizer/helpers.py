@@ -45,7 +45,8 @@ def sqnr(model, quantized, samples):
             a, b = (
                 np.concatenate([p[k][index].ravel() for p in pairs], dtype=float) for k in (0, 1)
             )
-            found.append(10 * np.log10(np.sum(a**2) / max(np.sum((a - b) ** 2), 1e-300)))
+            noise = np.sum((a - b) ** 2)
+            found.append(10 * np.log10(np.sum(a**2) / noise) if noise else np.inf)
     return found
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import luci_interp as li
+from luci_interp.ir.operator import REGISTRY
 from tests.quantizer.helpers import assert_litert_agrees, ops
 
 
@@ -12,7 +13,8 @@ def weights(rng, *shape):
 def lstm(rng, *, extras=(), shape=(1, 6, 4), operator="unidirectional_sequence_lstm"):
     g, width = li.GraphBuilder(), 3 if "projection" in extras else 8
     gates = ("forget", "cell", "output") + ("input",) * ("coupled" not in extras)
-    operands = {}
+    optional = REGISTRY["LSTM"].operand_list
+    operands = dict.fromkeys(operand.name for operand in optional if operand.optional)
     for gate in gates:
         operands[f"input_to_{gate}"] = weights(rng, 8, 4)
         operands[f"recurrent_to_{gate}"] = weights(rng, 8, width)

@@ -146,7 +146,7 @@ class Rsqrt(Unary, name="RSQRT", code=76):
     """1 / sqrt(x)."""
 
     kind = "rsqrt"
-    rule = Rule(tflite=("int8",))
+    rule = Rule()
 
 
 class Exp(Unary, name="EXP", code=47, table=33):

@@ -76,7 +76,9 @@ def is_activation(tensor: Tensor) -> bool:
 
 def scale_kind(node: Node) -> Scale | None:
     rule = node.operator.rule
-    return Scale.TANH if getattr(node.operator, "activation", "") == "tanh" else rule and rule.scale
+    kind = rule.scale if rule else None
+    ends_in_tanh = kind is Scale.CALIBRATED and getattr(node.operator, "activation", "") == "tanh"
+    return Scale.TANH if ends_in_tanh else kind
 
 
 def propagate_backward(graph: Graph, convention: Convention, frozen: Container[Tensor]) -> Graph:
