@@ -108,7 +108,7 @@ def test_bad_contexts(ranged, fields, message):
 def test_a_failed_pass_leaves_the_model_alone():
     model = small_cnn()
     before = model.to_bytes()
-    with pytest.raises(li.QuantizationError, match="'x' has no recorded range"):
+    with pytest.raises(li.QuantizationError, match="no recorded ranges"):
         passes.QuantizeWithMinMaxPass().run(model)
     assert model.to_bytes() == before
 

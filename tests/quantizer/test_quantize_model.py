@@ -163,3 +163,18 @@ def test_a_layer_that_is_dead_on_the_samples(rng, scheme):
     weights = g.constant(rng.standard_normal((4, 4)).astype(f32))
     model = g.build([g.add(g.fully_connected(dead, weights, g.constant(np.ones(4, f32))), x)])
     assert_close(model, rng.standard_normal((4, 1, 4)), scheme)
+
+
+def test_a_compressed_embedding_table(rng, scheme):
+    g = li.GraphBuilder()
+    type = li.TypeInfo("int8", [0.01, 0.02, 0.03], axis=0)
+    table = g.constant(rng.integers(-127, 128, (3, 8)), type)
+    model = g.build([g.embedding_lookup(g.input("ids", (2,), "int32"), table, type="float32")])
+    assert_close(model, [np.int32([0, 2]), np.int32([1, 1])], scheme)
+
+
+def test_conversions_that_a_model_has_are_merged(rng):
+    samples = rng.standard_normal((4, 1, 6, 6, 3))
+    model = li.quantize_model(small_cnn(), samples)
+    passes.ConvertToFakeQuantizedModelPass().run(model)
+    assert "DEQUANTIZE" not in ops(assert_close(model, samples, SCHEMES["int8"]))

@@ -46,7 +46,8 @@ def svdf(rng):
     [
         lstm,
         lambda rng: lstm(rng, extras=["coupled"]),
-        lambda rng: lstm(rng, extras=["peephole", "projection"]),
+        lambda rng: lstm(rng, extras=["peephole"]),
+        lambda rng: lstm(rng, extras=["projection"]),
         lambda rng: lstm(rng, shape=(1, 4), operator="lstm"),
         svdf,
     ],
@@ -68,5 +69,7 @@ def test_forms_that_stay_float_are_named(rng):
     samples = rng.standard_normal((2, 1, 6, 4))
     with pytest.raises(li.QuantizationError, match="layer normalization"):
         li.quantize_model(lstm(rng, extras=["norm"]), samples)
+    with pytest.raises(li.QuantizationError, match="peepholes"):
+        li.quantize_model(lstm(rng, extras=["peephole", "projection"]), samples)
     with pytest.raises(li.QuantizationError, match="no form in uint8"):
         li.quantize_model(lstm(rng), samples, dtype="uint8")

@@ -11,12 +11,12 @@ from luci_interp.quantizer.editing import (
     is_constant,
     is_float,
     map_graphs,
-    operand,
     operands,
     rebuilt,
     with_data,
 )
 from luci_interp.quantizer.formulas import decode
+from luci_interp.quantizer.plan import is_layer
 from luci_interp.runtime.executor import Executor
 from luci_interp.runtime.settings import Settings
 
@@ -58,15 +58,15 @@ def _expand_weights(graph: Graph) -> Graph:
     expanded: dict[Tensor | None, Tensor] = {}
     nodes = []
     for node in graph.nodes:
-        rule = node.operator.rule
-        data = operand(node, rule.data if rule else None)
-        if data and is_float(data) and all(map(is_float, node.outputs)):
-            for _, tensor in operands(node):
-                is_hybrid = tensor.type.is_quantized and tensor.type.dtype.bits <= 16
-                is_packed = is_hybrid or (is_float(tensor) and tensor.type.sparsity)
-                if is_constant(tensor) and is_packed and tensor not in expanded:
-                    expanded[tensor] = with_data(tensor, decode(tensor), FLOAT)
-            if any(tensor in expanded for tensor in node.inputs):
-                node = replace(node, inputs=tuple(expanded.get(t, t) for t in node.inputs))
+        packed = [tensor for _, tensor in operands(node) if _is_packed(tensor)]
+        is_float_layer = is_layer(node) and all(map(is_float, node.outputs))
+        if packed and is_float_layer and all(map(is_constant, packed)):
+            expanded |= {t: with_data(t, decode(t), FLOAT) for t in packed if t not in expanded}
+            node = replace(node, inputs=tuple(expanded.get(t, t) for t in node.inputs))
         nodes.append(node)
     return rebuilt(graph, nodes) if expanded else graph
+
+
+def _is_packed(tensor: Tensor) -> bool:
+    type = tensor.type
+    return (type.is_quantized and type.dtype.bits <= 16) or bool(is_float(tensor) and type.sparsity)

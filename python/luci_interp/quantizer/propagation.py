@@ -143,8 +143,11 @@ def propagate_forward(graph: Graph, convention: Convention) -> Graph:
     return _retyped(graph, types)
 
 
-def remove_redundant_quantize(graph: Graph) -> Graph:
-    """Shorten each chain of QUANTIZE to one, and drop one that changes nothing."""
+def remove_redundant_quantize(graph: Graph, through_float: bool = False) -> Graph:
+    """Shorten each chain of QUANTIZE to one, and drop one that changes nothing.
+
+    With `through_float`, a chain may hold a DEQUANTIZE.
+    """
     same: dict[Tensor | None, Tensor] = {}
     origins: dict[Tensor, Tensor] = {}
     nodes = []
@@ -160,6 +163,9 @@ def remove_redundant_quantize(graph: Graph) -> Graph:
             if source.type == result.type and not is_needed:
                 same[result] = source
                 continue
+        elif through_float and node.op == "DEQUANTIZE" and (source := inputs[0]):
+            if is_activation(source) and source.type.axis is None:
+                origins[node.outputs[0]] = origins.get(source, source)
         nodes.append(node if inputs == node.inputs else replace(node, inputs=inputs))
     if tuple(nodes) == graph.nodes:
         return graph

@@ -11,11 +11,9 @@ from luci_interp.errors import QuantizationError
 from luci_interp.model import Model, ModelSource, load
 from luci_interp.quantizer.calibration import Method, calibrate
 from luci_interp.quantizer.context import Context, LayerInfo
-from luci_interp.quantizer.editing import range_of
 from luci_interp.quantizer.folding import fold
 from luci_interp.quantizer.plan import has_float_layers
 from luci_interp.quantizer.samples import Samples
-from luci_interp.quantizer.statistics import measured_tensors
 from luci_interp.quantizer.with_min_max import quantize_with_min_max
 
 if TYPE_CHECKING:
@@ -72,6 +70,4 @@ def quantize_model(
             threads=threads,
             executor=executor,
         )._module
-    elif not any(map(range_of, measured_tensors(module))):
-        raise QuantizationError("the model has no recorded ranges, so give samples to calibrate on")
     return Model(quantize_with_min_max(module, context))

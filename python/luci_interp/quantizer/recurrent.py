@@ -44,6 +44,8 @@ def recurrent_obstacle(node: Node, scheme: Scheme) -> str | None:
         return f"TFLite's integer form needs the activation {activation}"
     if max(given) >= _LAYER_NORM or options.get("diagonal_recurrent_tensors"):
         return "layer normalization and diagonal matrices are not calibrated"
+    if _PROJECTION in given and not given.keys().isdisjoint(_PEEPHOLES):
+        return "TFLite's integer form mishandles peepholes together with a projection"
     return None
 
 

@@ -82,9 +82,7 @@ def map_chunks(
                 break
             nbytes = sum(array.nbytes for sample in chunk for array in sample)
             pending.append((executor.submit(task, first, chunk), nbytes))
-            while len(pending) > _CHUNKS_IN_FLIGHT or (
-                len(pending) > 2 and sum(size for _, size in pending) > _BYTES_IN_FLIGHT
-            ):
+            while pending and (pending[0][0].done() or _is_full([size for _, size in pending])):
                 yield pending.popleft()[0].result()
         while pending:
             yield pending.popleft()[0].result()
@@ -93,12 +91,20 @@ def map_chunks(
             future.cancel()
 
 
+def _is_full(sizes: list[int]) -> bool:
+    return len(sizes) > _CHUNKS_IN_FLIGHT or (len(sizes) > 2 and sum(sizes) > _BYTES_IN_FLIGHT)
+
+
 def _rows(columns: Mapping[str, Any]) -> list[Inputs]:
     columns = dict(columns)
-    lengths = {name: len(c) if isinstance(c, Sized) else None for name, c in columns.items()}
+    lengths = {name: len(c) if _is_column(c) else None for name, c in columns.items()}
     if None in lengths.values() or len(set(lengths.values())) > 1:
         raise InputError(f"each input needs the same number of samples, but they have {lengths}")
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, Sized) and np.iterable(value)
 
 
 def _with_progress(items: Iterable[_T], label: str | None) -> Iterable[_T]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from luci_interp.errors import QuantizationError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.names import Names
@@ -44,6 +45,7 @@ from luci_interp.quantizer.propagation import (
     remove_redundant_quantize,
 )
 from luci_interp.quantizer.recurrent import is_recurrent, quantize_recurrent
+from luci_interp.quantizer.statistics import measured_tensors
 from luci_interp.quantizer.verifier import verify_layers
 
 # In a softmax, e to the minus this is well below one step of the result.
@@ -56,6 +58,8 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
     module = _forget_ranges(
         map_graphs(expand_hybrid_weights(fold_constants(module)), pruned), is_constant
     )
+    if not any(map(range_of, measured_tensors(module))):
+        raise QuantizationError("the model has no recorded ranges, so give samples to calibrate on")
     margin = _MASK_MARGINS[context._scheme.activations]
     module = map_graphs(module, lambda graph: leave_room_for_masks(graph, margin))
     if context._scheme.is_tflite:
@@ -82,7 +86,8 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
         _map_layers(_align(graph, index, convention, plan, demands, names), plan, _with_weights)
         for index, graph in enumerate(module.graphs)
     ]
-    module = replace(module, graphs=tuple(map(remove_redundant_quantize, graphs)))
+    graphs = [remove_redundant_quantize(graph, through_float=True) for graph in graphs]
+    module = replace(module, graphs=tuple(graphs))
     if convention.is_tflite:
         module = map_graphs(module, lambda graph: _reach_uint8_through_int8(graph, names))
     module = merge_copies(module)
