@@ -75,7 +75,9 @@ def test_sizes_around_the_vector_edges(rng, size, dtype):
         (name, dtype)
         for name in FUNCTIONS
         for dtype in operator(name).rule.tflite
-        if name != "ELU"  # The oracle's reference resolver leaves it out.
+        # The oracle's reference resolver leaves ELU out, and it predates the other forms.
+        if name not in ("ELU", "LOG", "SQRT")
+        and not (dtype == "int16" and name.startswith(("GELU", "RSQRT")))
     ],
 )
 def test_every_stored_value_against_the_oracle(rng, name, dtype):

@@ -11,6 +11,7 @@ from luci_interp.errors import QuantizationError
 from luci_interp.model import Model, ModelSource, load
 from luci_interp.quantizer.calibration import Method, calibrate
 from luci_interp.quantizer.context import Context, LayerInfo
+from luci_interp.quantizer.editing import without_stale_metadata
 from luci_interp.quantizer.folding import fold
 from luci_interp.quantizer.plan import has_float_layers
 from luci_interp.quantizer.samples import Samples
@@ -54,10 +55,10 @@ def quantize_model(
         layers_info=layers_info,
         allow_float=allow_float,
     )
-    module = load(model)._module
-    if not has_float_layers(module):
+    source = load(model)._module
+    if not has_float_layers(source):
         raise QuantizationError("the model has no float32 layer; it may be quantized already")
-    folded = fold(module)
+    folded = fold(source)
     context = replace(context, layers_info=folded.surviving(context.layers_info))
     module = folded.module
     if samples is not None:
@@ -70,4 +71,4 @@ def quantize_model(
             threads=threads,
             executor=executor,
         )._module
-    return Model(quantize_with_min_max(module, context))
+    return Model(without_stale_metadata(source, quantize_with_min_max(module, context)))
