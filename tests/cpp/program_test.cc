@@ -158,6 +158,14 @@ TEST(Program, CountsEachWorkersScratchAgainstTheLimit) {
   EXPECT_THROW(built.add(words(built.in), words(built.out), {{"scratch", int64_t{2500}}}), Error);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+TEST(ProgramDeathTest, TheSanitizerSeesAStepLeaveItsOperandWithinTheArena) {
+  Built built;
+  built.add(words(built.in), words(built.program->add_arena(64), 3));
+  EXPECT_DEATH(built.run({}), "use-after-poison");
+}
+#endif
+
 // Runs `inner` between two steps whose values wait in an arena.
 Built around(const Built& inner, std::shared_ptr<Session> session) {
   static const uint8_t kTrue = 1;

@@ -4,6 +4,7 @@ import contextlib
 import math
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -55,7 +56,7 @@ class Case:
         with warnings.catch_warnings():
             warnings.simplefilter("error")
             try:
-                model = li.load(self.data)
+                model = _with_own_constants(li.load(self.data))
                 stage = "configure"
                 interpreter = li.Interpreter(model, isa=isa, threads=threads, **options)
                 stage = "run"
@@ -79,6 +80,12 @@ class Case:
         if self._random.random() < 0.5:
             values = mutations.extreme_values(self._random, values)
         return mutations.fitted(values, tensor.shape, tensor.type.dtype)
+
+
+def _with_own_constants(model):
+    """AddressSanitizer cannot see a read past a constant that lies within the file's bytes."""
+    tensors = [t for graph in model._module.graphs for t in graph.tensors if t.data is not None]
+    return li.Model(model._module.substitute({t: replace(t, data=t.data.copy()) for t in tensors}))
 
 
 def _is_exact(model):
