@@ -28,6 +28,7 @@ fuzz: build-sanitized build/fuzz-seeds.pickle
 
 build/fuzz-seeds.pickle: $(wildcard tests/ops/*.py) | build $(VENV)/has-test $(ORACLE)
 	$(BIN)/python -m pytest -q -p tests.fuzz.harvest --seeds=$@ tests/ops \
+	  tests/formats/test_sparse_constants.py \
 	  $(addprefix tests/runtime/test_,control_flow.py random_graphs.py shapes.py state.py)
 
 # The extension goes into a copy of the package, so that the one in python/ stays fast.

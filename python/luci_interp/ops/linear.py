@@ -201,6 +201,7 @@ def emit_dense(
     x and y may have any row stride. A plain int32 y takes the sums as they are. `multipliers`, one
     or n, replace the ratio of the scales.
     """
+    check_channel_axis(weights, 0)
     if multipliers is None:
         rescale = Rescale.of(x.type, weights.type, y.type, "twice", weights.type.axis is None)
     else:
