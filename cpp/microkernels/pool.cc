@@ -15,8 +15,8 @@ void pool_grid(const T* x, const T* end, FoldResult<kFold, T>* y, const WindowGr
   const int64_t taps = kTaps ? kTaps : grid.taps, channels = grid.channels;
   int64_t held[kTaps + 1];
   for (int k = 0; k < kTaps; ++k) held[k] = grid.offsets[k];
-  const V lowest = V{} + static_cast<Result>(grid.lowest);
-  const V highest = V{} + static_cast<Result>(grid.highest);
+  const Result bounds[] = {static_cast<Result>(grid.lowest), static_cast<Result>(grid.highest)};
+  const V lowest = V{} + bounds[0], highest = V{} + bounds[1];
 
   const auto finish = [&](V total) {
     if constexpr (kFold == Fold::kSum && kFinishes) total *= grid.factor;
