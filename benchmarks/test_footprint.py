@@ -69,10 +69,15 @@ def test_time_to_first_result(installed, tmp_path):
     case = corpus.Case("mobilenet_v2_int8")
     image = tmp_path / "image.npy"
     np.save(image, case.inputs[0][0])
+    # The first run of each process caches its bytecode, whatever this machine's settings.
+    variables = os.environ | {
+        "PYTHONPATH": str(installed),
+        "PYTHONPYCACHEPREFIX": str(tmp_path / "bytecode"),
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
 
     def run(source):
         command = [sys.executable, "-c", source, case.model_path, image]
-        variables = os.environ | {"PYTHONPATH": str(installed)}
         subprocess.run(command, check=True, capture_output=True, cwd=tmp_path, env=variables)
 
     seconds = interleaved({name: partial(run, code) for name, code in PROCESSES.items()}, 8)

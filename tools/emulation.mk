@@ -10,7 +10,7 @@ QEMU_ARM := qemu-aarch64 -L $(ARM_ROOT)
 ifdef QUICK
 EMULATED_TESTS = tests/test_installed.py
 else
-EMULATED_TESTS = tests/test_installed.py tests/ops
+EMULATED_TESTS = tests/test_installed.py tests/test_arrays.py tests/ops
 endif
 
 # $(call emulate,build folder,emulator,Python,the ISAs that this CPU must report)
@@ -55,6 +55,7 @@ x86-wheel: $(VENV)/has-build emulators
 emulators:
 	tools/install_packages.sh g++-aarch64-linux-gnu libgtest-dev python3-dev qemu-user
 
-$(ARM_ROOT)/installed:
+$(ARM_ROOT)/installed: | emulators
 	tools/install_arm_root.sh $(ARM_ROOT) python3 libpython3-dev libgtest-dev libstdc++6
+	$(DEBIAN_PYTHON) -m compileall -qq $(ARM_ROOT)/usr/lib/python3.*
 	touch $@

@@ -46,13 +46,13 @@ def test_an_input_is_cut_into_rows(rng):
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
 def test_litert_reference_arithmetic(dtype, rng):
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+    litert = pytest.importorskip("ai_edge_litert.interpreter")
 
     layer = Layer(rng, dtype, (300, 9), (70, 9))
     model = layer.model(FullyConnected())
-    peer = Interpreter(
+    peer = litert.Interpreter(
         model_content=model.to_bytes("tflite"),
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
     )
     peer.allocate_tensors()
     peer.set_tensor(peer.get_input_details()[0]["index"], layer.x)

@@ -1,7 +1,7 @@
 """Runs one operator on arrays that end at a guard page."""
 
 import numpy as np
-from ai_edge_litert import interpreter as litert
+import pytest
 
 import luci_interp as li
 from luci_interp.ir.graph import Tensor
@@ -64,6 +64,7 @@ class Call:
 
     def run_in_litert(self):
         """With current LiteRT's reference kernels, for what the oracle lacks or gets wrong."""
+        litert = pytest.importorskip("ai_edge_litert.interpreter")
         interpreter = litert.Interpreter(
             model_content=self.model.to_bytes("tflite"),
             experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
