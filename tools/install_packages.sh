@@ -14,5 +14,7 @@ if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
   echo "Missing packages. On Debian or Ubuntu: sudo apt-get install$missing" >&2
   exit 1
 fi
-apt-get update -qq
-DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
+apt="apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=120"
+# An unrelated source may be out of reach. If a needed one is, the next command fails.
+$apt update || true
+DEBIAN_FRONTEND=noninteractive $apt install --no-install-recommends $missing >/dev/null
