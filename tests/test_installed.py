@@ -1,5 +1,6 @@
 """What tools/emulation.mk and tools/test_install.sh expect of the package they have installed."""
 
+import importlib.metadata
 import os
 from pathlib import Path
 
@@ -32,6 +33,11 @@ def test_the_wheel_holds_every_source_file():
     sources = [p for p in SOURCES.rglob("*.*") if p.is_file() and p.suffix not in (".pyc", ".so")]
     assert sources
     assert [p for p in sources if not (PACKAGE / p.relative_to(SOURCES)).exists()] == []
+
+
+@pytest.mark.skipif(not INSTALLED, reason="runs on an installed wheel")
+def test_the_wheel_has_the_version_of_the_package():
+    assert importlib.metadata.version("luci_interp") == li.__version__
 
 
 @pytest.mark.skipif(not EMULATED_ISAS, reason="runs on an emulated CPU")

@@ -25,7 +25,7 @@ define install_wheel
 rm -rf $(1)/site
 pip --python $(DEBIAN_PYTHON) install --quiet --target $(1)/site --only-binary :all: \
   $(foreach tag,linux manylinux2014 manylinux_2_28,--platform $(tag)_$(2)) \
-  $(1)/wheel/*.whl pytest hypothesis
+  $(1)/wheel/*.whl pytest
 endef
 
 test-arm: arm-wheel $(ORACLE)
@@ -49,7 +49,7 @@ arm-wheel: $(VENV)/has-build $(ARM_ROOT)/installed emulators
 	$(call install_wheel,build/arm,aarch64)
 
 x86-wheel: $(VENV)/has-build emulators
-	tools/build_wheel.sh $(DEBIAN_PYTHON) x86_64 build/x86 -DLUCI_TESTS=ON -DLUCI_WERROR=ON
+	CXX=c++ tools/build_wheel.sh $(DEBIAN_PYTHON) x86_64 build/x86 -DLUCI_TESTS=ON -DLUCI_WERROR=ON
 	$(call install_wheel,build/x86,x86_64)
 
 emulators:

@@ -12,8 +12,8 @@ cd "$folder"
 unset PYTHONPATH
 
 "$python" -m venv venv
-venv/bin/pip wheel --quiet --wheel-dir wheels "$@" pytest hypothesis
-venv/bin/pip install --quiet --no-index --find-links wheels luci_interp pytest hypothesis
+venv/bin/pip wheel --quiet --wheel-dir wheels "$@" pytest
+venv/bin/pip install --quiet --no-index --find-links wheels luci_interp pytest
 venv/bin/python -c 'import sys, numpy; print("Python", sys.version, "NumPy", numpy.__version__)'
 venv/bin/luci-interp --help >/dev/null
 LUCI_INTERP_INSTALLED=1 venv/bin/pytest -q -p no:cacheprovider -o pythonpath="$checkout" \

@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import luci_interp as li
+from luci_interp.ops.softmax import Softmax
+from tests.support import models
+
+RUN_A_MODEL = """
+import sys, numpy
+before = set(sys.modules)
+import luci_interp
+luci_interp.run(sys.argv[1], numpy.zeros((1, 4), "float32"))
+print(*set(sys.modules) - before)
+"""
+
+LAZY_PARTS = ["analysis", "builder", "cli", "formats.writer", "passes", "quantizer", "tflite"]
+SLOW_STANDARD_MODULES = {"argparse", "json", "logging", "zipfile"}
+
+
+def test_running_a_model_loads_only_the_runtime(tmp_path):
+    path = tmp_path / "model.tflite"
+    models.single(Softmax(), [models.tensor((1, 4), "float32")], ["float32"]).save(path)
+    variables = os.environ | {"PYTHONPATH": str(Path(li.__file__).parents[1])}
+    command = [sys.executable, "-c", RUN_A_MODEL, path]
+    loaded = set(subprocess.check_output(command, env=variables, text=True).split())
+
+    packages = {name.partition(".")[0] for name in loaded}
+    assert packages - sys.stdlib_module_names - {"numpy"} == {"luci_interp"}
+    assert loaded & SLOW_STANDARD_MODULES == set()
+    assert loaded & {f"luci_interp.{part}" for part in LAZY_PARTS} == set()
