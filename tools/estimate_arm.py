@@ -1,21 +1,37 @@
-"""Estimates the speed of each Arm tile's inner loop with llvm-mca, and fails if one spills.
+"""Fails if an Arm tile's inner loop spills, and estimates the largest tiles with llvm-mca.
+
+The peak is the speed of a loop's multiplies alone, in the same model of the core.
 
 Usage: estimate_arm.py BUILD_FOLDER
 """
 
 from __future__ import annotations
 
+import itertools
 import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+# LLVM models the Cortex-A76 as a Cortex-A57. The Neoverse N1 has the A76's pipelines.
 CORES = {"neon": ["cortex-a72"], "neondot": ["neoverse-n1", "cortex-a55"]}
 TILE = re.compile(r"run_tiles<[\w:]+::(\w+), (true|false), (\d+), (\d+)>")
 MULTIPLY = re.compile(r"(fmla|sdot|smull2?|smlal2?)\s")
 BRANCH = re.compile(r"(?:b\.\w+|cbn?z)\s.*?(?:0x)?([0-9a-f]+) <")
 ITERATIONS = 200
+
+
+class Tile(NamedTuple):
+    lane: str
+    depthwise: bool
+    vectors: int
+    rows: int
+
+    def __str__(self) -> str:
+        kind = "depthwise" if self.depthwise else "GEMM"
+        return f"{self.lane} {kind} {self.rows}x{4 * self.vectors}"
 
 
 def functions(path: Path) -> Iterator[tuple[str, dict[int, str]]]:
@@ -44,23 +60,28 @@ def cycles(loop: list[str], core: str) -> float:
     return int(re.findall(r"Total Cycles: +(\d+)", report.stdout)[0]) / ITERATIONS
 
 
+def tile_loops(build: Path, isa: str) -> dict[Tile, list[str]]:
+    (path,) = build.glob(f"CMakeFiles/luci_{isa}.dir/**/tile.cc.o")
+    return {
+        Tile(found[1], found[2] == "true", int(found[4]), int(found[3])): inner_loop(code)
+        for name, code in functions(path)
+        if (found := TILE.search(name))
+    }
+
+
 def main(build: str) -> int:
-    spills = 0
-    print("| ISA | Lane | Kind | Tile | Spills | Core | Cycles | Share of peak |")
+    failed = False
     for isa, cores in CORES.items():
-        (path,) = Path(build).glob(f"CMakeFiles/luci_{isa}.dir/**/tile.cc.o")
-        tiles = {m.groups(): code for name, code in functions(path) if (m := TILE.search(name))}
-        for (lane, depthwise, rows, vectors), code in sorted(tiles.items()):
-            loop = inner_loop(code)
-            spilled = sum("[sp" in line for line in loop)
-            spills += spilled
-            kind = "depthwise" if depthwise == "true" else "GEMM"
-            for core in cores:
-                taken = cycles(loop, core)
-                peak = cycles([line for line in loop if MULTIPLY.match(line)], core)
-                cells = [isa, lane, kind, f"{rows}x{4 * int(vectors)}", spilled, core]
-                print("", *cells, f"{taken:.1f}", f"{peak / taken:.0%}", "", sep=" | ")
-    return 1 if spills else 0
+        loops = tile_loops(Path(build), isa)
+        spilling = [tile for tile, loop in loops.items() if any("[sp" in line for line in loop)]
+        print(f"{isa}: {len(spilling)} of {len(loops)} inner loops spill", *spilling, sep="\n")
+        failed |= bool(spilling) or not loops
+        largest = {(tile.lane, tile.depthwise): tile for tile in sorted(loops)}
+        for core, tile in itertools.product(cores, largest.values()):
+            taken = cycles(loops[tile], core)
+            peak = cycles([line for line in loops[tile] if MULTIPLY.match(line)], core)
+            print(f"  {core:12} {tile!s:22} {taken:5.1f} cycles {peak / taken:4.0%} of peak")
+    return int(failed)
 
 
 if __name__ == "__main__":
