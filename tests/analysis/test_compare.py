@@ -188,6 +188,26 @@ def test_a_process_pool_gives_the_serial_result(rng):
         assert li.compare(a, b, x, executor=pool) == li.compare(a, b, x)
 
 
+def test_a_dask_cluster_gives_the_serial_result(rng):
+    from distributed import Client, LocalCluster
+
+    a, b, x = doubling(), doubling([FINE] * 4), rng.standard_normal((70, 8))
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as c:
+        assert li.compare(a, b, x, executor=c.get_executor()) == li.compare(a, b, x)
+
+
+def test_control_flow_is_one_layer(rng):
+    g = li.GraphBuilder()
+    x, flag = g.input("x", (1, 8), "float32"), g.input("flag", (1,), "bool")
+    (y,) = g.if_(flag, lambda: g.add(x, x), lambda: g.relu(x))
+    model = g.build([g.tanh(y)])
+    samples = [[rng.standard_normal(8), np.array([i % 2 == 0])] for i in range(6)]
+    layers = li.compare(model, li.quantize_model(model, samples), samples).layers
+    assert {"INPUT", "IF", "TANH"} <= {layer.op for layer in layers}
+    assert all(25 < layer.own_sqnr_db < 60 for layer in layers)
+
+
 @pytest.mark.parametrize(
     ("b", "samples", "options", "message"),
     [

@@ -78,6 +78,17 @@ def test_meets_a_stated_error_or_says_that_it_cannot(model, samples):
         li.search_mixed_precision(ranged, samples, max_error=1e-9)
 
 
+def test_a_layer_without_an_int16_form_stays_in_8_bits(samples):
+    g = li.GraphBuilder()
+    x = g.tanh(g.input("x", (1, 16), "float32"), name="before")
+    model = g.build([g.tanh(g.l2_normalization(x, name="narrow"), name="after")])
+    with pytest.raises(li.QuantizationError, match="narrow"):
+        li.quantize_model(model, samples, dtype="int16", weight_dtype="int8")
+    found = li.search_mixed_precision(model, samples, error_ratio=0, **REAL_IO)
+    assert found.variants[2].int16_layers == 2
+    assert found.variants[1].mae < found.variants[0].mae
+
+
 def test_an_output_of_indices_does_not_count():
     g = li.GraphBuilder()
     y = g.relu(g.input("x", (1, 99), "float32"))

@@ -54,7 +54,7 @@ class Trials:
             self._ranged = calibrate(
                 self._ranged, self._samples, stateful=stateful, threads=threads
             )
-        # The distance between two indices says little, so those count only if there is nothing else.
+        # The distance between two indices says little, so they count only if nothing else does.
         real = [index for index, tensor in enumerate(model.outputs) if is_real(tensor)]
         self._measured = real or list(range(len(model.outputs)))
         self._expected = list(self._outputs(model))
