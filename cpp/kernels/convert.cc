@@ -93,7 +93,8 @@ std::unique_ptr<Step> make_quantize(StepSpec& spec) {
       require(spec.input(2).dtype == DType::kI32, "int32 zero points");
       return make_vectorized(spec, 3, 0.15, kernels.quantize_each[type], q);
     }
-    q.reciprocal = 1 / q.scale;
+    // Both parts are positive, or an infinite input would give NaN.
+    q.reciprocal = std::nextafter(1 / q.scale, 0.0f);
     q.reciprocal_rest = static_cast<float>(1 / double{q.scale} - q.reciprocal);
     return reciprocal_is_exact(kernels, type, q)
                ? make_vectorized(spec, 1, 0.07, kernels.quantize_by_reciprocal[type], q,

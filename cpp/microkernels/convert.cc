@@ -5,27 +5,30 @@
 namespace luci::LUCI_ISA {
 namespace {
 
-// The bound is past every 16-bit result, and keeps the conversion defined.
-LUCI_INLINE F32 bounded(F32 value, float bound) {
-  return simd::clamp(value, simd::splat(-bound), simd::splat(bound));
+// Hardware prefetchers stop at each page, which starves a loop over an array that no cache holds.
+constexpr int kFloatsAhead = 1024;
+
+LUCI_INLINE I32 round_with_room(F32 value) {
+  return simd::clamp(simd::round_away(value), simd::splat(-(1 << 17)), simd::splat(1 << 17));
 }
 
 template <class Out>
 void quantize(const Row& row, const Quantization& q) {
   const Lanes<float> x{row.x[0]};
   const float scale = q.scale;
-  fill_stored<Out>(row, q.range,
-                   [=](int64_t i) { return simd::round_away(bounded(x[i] / scale, 0x1p17f)); });
+  fill_stored<Out>(row, q.range, [=](int64_t i) {
+    x.prefetch(i + kFloatsAhead);
+    return sizeof(Out) == 1 ? simd::round_away(x[i] / scale) : round_with_room(x[i] / scale);
+  });
 }
 
 template <class Out>
 void quantize_by_reciprocal(const Row& row, const Quantization& q) {
   const Lanes<float> x{row.x[0]};
   const F32 first = simd::splat(q.reciprocal), rest = simd::splat(q.reciprocal_rest);
-  const float bound = 512 * q.scale;
   fill_stored<Out>(row, q.range, [=](int64_t i) {
-    const F32 value = bounded(x[i], bound);
-    return simd::round_away(simd::multiply_add(value, first, value * rest));
+    x.prefetch(i + kFloatsAhead);
+    return simd::round_away(simd::multiply_add(x[i], first, x[i] * rest));
   });
 }
 
@@ -34,7 +37,7 @@ void quantize_each(const Row& row, const Quantization& q) {
   const Lanes<float> x{row.x[0]}, scale{row.x[1]};
   const Lanes<int32_t> zero_point{row.x[2]};
   fill_stored<Out>(row, {0, q.range.lowest, q.range.highest}, [=](int64_t i) {
-    return I32(U32(simd::round_away(bounded(x[i] / scale[i], 0x1p17f))) + U32(zero_point[i]));
+    return I32(U32(round_with_room(x[i] / scale[i])) + U32(zero_point[i]));
   });
 }
 
@@ -43,7 +46,10 @@ void dequantize(const Row& row, const Quantization& q) {
   const Lanes<In> x{row.x[0]};
   const float scale = q.scale;
   const int32_t zero_point = q.range.zero_point;
-  fill_row<float>(row, [=](int64_t i) { return simd::to_float(x[i] - zero_point) * scale; });
+  fill_row<float>(row, [=, y = Lanes<float>{row.y}](int64_t i) {
+    y.prefetch(i + kFloatsAhead);
+    return simd::to_float(x[i] - zero_point) * scale;
+  });
 }
 
 template <class In>

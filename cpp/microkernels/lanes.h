@@ -21,6 +21,11 @@ struct Lanes {
       return simd::load<I32>(source);
     }
   }
+
+  // `index` may lie past the end.
+  LUCI_INLINE void prefetch(int64_t index) const {
+    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(data) + index * sizeof(T)));
+  }
 };
 
 // Stores lanes(index) for every kLanes elements, saturated to Out and then passed through `finish`.
@@ -49,14 +54,24 @@ struct VectorOf {
   typedef T Type __attribute__((vector_size(kVectorBytes)));
 };
 
-// The same for 8- and 16-bit results that still lack their zero point and clamp.
+// The same for 8- and 16-bit results that still lack their zero point and clamp. Values for 16 bits
+// must leave room for the zero point.
 template <class Out, class Function>
 LUCI_INLINE void fill_stored(const Row& row, StoredRange range, Function lanes) {
   using V = typename VectorOf<Out>::Type;
   const V lowest = V{} + Out(range.lowest), highest = V{} + Out(range.highest);
-  fill_row<Out>(
-      row, [&](int64_t i) __attribute__((always_inline)) { return lanes(i) + range.zero_point; },
-      [&](auto stored) { return simd::clamp(V(stored), lowest, highest); });
+  if constexpr (sizeof(Out) == 2) {
+    fill_row<Out>(
+        row, [&](int64_t i) __attribute__((always_inline)) { return lanes(i) + range.zero_point; },
+        [&](V stored) { return simd::clamp(stored, lowest, highest); });
+  } else {
+    Out* const y = static_cast<Out*>(row.y);
+    for (int64_t i = 0, count = row.count; i < count; i += kVectorBytes) {
+      const U8 stored = simd::narrow8<Out>(lanes(i), lanes(i + kLanes), lanes(i + 2 * kLanes),
+                                           lanes(i + 3 * kLanes), range.zero_point);
+      simd::store(y + i, simd::clamp(V(stored), lowest, highest));
+    }
+  }
 }
 
 // R in each lane. Results past 2^16 in size are not exact, but stay past it and within 2^30.

@@ -40,11 +40,27 @@ LUCI_INLINE I32 widen(const int16_t* source) {
   return I32(_mm256_cvtepi16_epi32(load<__m128i>(source)));
 }
 
+// Setting the last bit moves a tie away from zero, and nothing else past one. What is too low
+// converts to the lowest integer.
+LUCI_INLINE I32 round_away(F32 value) {
+  return I32(_mm256_cvtps_epi32(F32((I32(min(value, splat(0x1p17f))) | 1) & (value == value))));
+}
+
 template <class T>
-LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
-  const M ab = _mm256_packs_epi32(M(a), M(b)), cd = _mm256_packs_epi32(M(c), M(d));
+LUCI_INLINE U8 narrow_packed(M ab, M cd) {
   const M bytes = T(-1) < 0 ? _mm256_packs_epi16(ab, cd) : _mm256_packus_epi16(ab, cd);
   return U8(_mm256_permutevar8x32_epi32(bytes, M(I32{0, 4, 1, 5, 2, 6, 3, 7})));
+}
+
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
+  return narrow_packed<T>(_mm256_packs_epi32(M(a), M(b)), _mm256_packs_epi32(M(c), M(d)));
+}
+
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d, int16_t offset) {
+  return narrow_packed<T>(_mm256_adds_epi16(_mm256_packs_epi32(M(a), M(b)), M(I16{} + offset)),
+                          _mm256_adds_epi16(_mm256_packs_epi32(M(c), M(d)), M(I16{} + offset)));
 }
 
 LUCI_INLINE I16 narrow16(I32 a, I32 b) {

@@ -67,12 +67,29 @@ LUCI_INLINE I32 widen(const int16_t* source) {
   return I32(_mm512_cvtepi16_epi32(load<__m256i>(source)));
 }
 
+// Setting the last bit moves a tie away from zero, and nothing else past one. What is too low
+// converts to the lowest integer.
+LUCI_INLINE I32 round_away(F32 value) {
+  const __mmask16 is_number = _mm512_cmp_ps_mask(value, value, _CMP_ORD_Q);
+  return I32(_mm512_maskz_cvtps_epi32(is_number, F32(I32(min(value, splat(0x1p17f))) | 1)));
+}
+
 template <class T>
-LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
-  const M ab = _mm512_packs_epi32(M(a), M(b)), cd = _mm512_packs_epi32(M(c), M(d));
+LUCI_INLINE U8 narrow_packed(M ab, M cd) {
   const M bytes = T(-1) < 0 ? _mm512_packs_epi16(ab, cd) : _mm512_packus_epi16(ab, cd);
   const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   return U8(_mm512_permutexvar_epi32(M(order), bytes));
+}
+
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
+  return narrow_packed<T>(_mm512_packs_epi32(M(a), M(b)), _mm512_packs_epi32(M(c), M(d)));
+}
+
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d, int16_t offset) {
+  return narrow_packed<T>(_mm512_adds_epi16(_mm512_packs_epi32(M(a), M(b)), M(I16{} + offset)),
+                          _mm512_adds_epi16(_mm512_packs_epi32(M(c), M(d)), M(I16{} + offset)));
 }
 
 LUCI_INLINE I16 narrow16(I32 a, I32 b) {

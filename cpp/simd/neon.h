@@ -88,6 +88,14 @@ LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
   return vqmovun_high_s16(vqmovun_s16(ab), cd);
 }
 
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d, int16_t offset) {
+  const I16 ab = vqaddq_s16(narrow16(a, b), vdupq_n_s16(offset));
+  const I16 cd = vqaddq_s16(narrow16(c, d), vdupq_n_s16(offset));
+  if constexpr (T(-1) < 0) return U8(vqmovn_high_s16(vqmovn_s16(ab), cd));
+  return vqmovun_high_s16(vqmovun_s16(ab), cd);
+}
+
 LUCI_INLINE I8 pack8(I32 a, I32 b, I32 c, I32 d) { return I8(narrow8<int8_t>(a, b, c, d)); }
 
 // An index past a part's 64 entries leaves its byte as it is.

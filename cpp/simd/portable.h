@@ -90,15 +90,17 @@ LUCI_INLINE F32 copy_sign(F32 size, F32 sign) {
   return F32(I32(abs(size)) | (I32(sign) & INT32_MIN));
 }
 
-// Ties go away from zero, and NaN gives 0. Every other lane must be in range. Adding a whole half
-// would also carry the float just below it.
-LUCI_INLINE I32 round_away(F32 value) {
-  return truncate(value == value ? value + copy_sign(splat(0.49999997f), value) : F32{});
-}
-
 // Ties go to even.
 LUCI_INLINE F32 round(F32 x) {
   return abs(x) < 0x1p23f ? copy_sign(abs(x) + 0x1p23f - 0x1p23f, x) : x;
+}
+
+// To the nearest integer, with ties away from zero; NaN gives 0. Beyond 2^17 in size, the result is
+// any integer that is at least so large and has the right sign.
+LUCI_INLINE I32 round_away(F32 value) {
+  const F32 bounded = value == value ? clamp(value, splat(-0x1p17f), splat(0x1p17f)) : F32{};
+  // Adding a whole half would also carry the float just below it.
+  return truncate(bounded + copy_sign(splat(0.49999997f), bounded));
 }
 
 // Whether a comparison holds in some lane.
@@ -130,6 +132,13 @@ LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d) {
     result[i] = static_cast<uint8_t>(clamp(parts[i / kLanes][i % kLanes], kLowest, kLowest + 255));
   }
   return result;
+}
+
+// The same after adding `offset`, which is a value of T, with no overflow.
+template <class T>
+LUCI_INLINE U8 narrow8(I32 a, I32 b, I32 c, I32 d, int16_t offset) {
+  const auto add = [=](I32 value) { return clamp(value, splat(-512), splat(512)) + offset; };
+  return narrow8<T>(add(a), add(b), add(c), add(d));
 }
 
 LUCI_INLINE I16 narrow16(I32 a, I32 b) {
