@@ -24,7 +24,8 @@ struct Lanes {
 
   // `index` may lie past the end.
   LUCI_INLINE void prefetch(int64_t index) const {
-    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(data) + index * sizeof(T)));
+    __builtin_prefetch(
+        reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(data) + index * sizeof(T)));
   }
 };
 
