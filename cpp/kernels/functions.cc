@@ -1,9 +1,9 @@
 // Functions of plain values, named by the attribute `kind`. Operands have one shape and any
 // strides.
 //
-// "unary": float32. Optional attributes `alpha`, and `lowest` and `highest` for a clamp.
-// "binary": float32 or integers, with the same clamp. Integer results saturate; a zero divisor is
-// an
+// "unary": float32. "leaky_relu" takes `alpha`, and "clamp" takes `lowest` and `highest`.
+// "binary": float32 or integers, optionally with such bounds. Integer results saturate; a zero
+// divisor is an
 //   error.
 // Both also take float64 for the one kind that TFLite has in it.
 // "compare": two operands of one dtype to bool.
@@ -15,7 +15,7 @@
 #include "kernels/elementwise.h"
 #include "kernels/strided_loop.h"
 #include "microkernels/float_functions.h"
-#include "microkernels/ordering.h"
+#include "microkernels/plain_values.h"
 
 namespace luci {
 namespace {
@@ -31,8 +31,10 @@ std::unique_ptr<Step> make_float(StepSpec& spec, size_t inputs,
   const auto read = [&](const char* name, float absent) {
     return spec.has(name) ? static_cast<float>(spec.real(name)) : absent;
   };
-  const FloatParameters p{read("lowest", -INFINITY), read("highest", INFINITY), read("alpha", 0)};
   const std::string& kind = spec.text("kind");
+  FloatParameters p{};
+  if (inputs == 2 || kind == "clamp") p = {read("lowest", -INFINITY), read("highest", INFINITY), 0};
+  if (kind == "leaky_relu") p.alpha = spec.real("alpha");
   return make_vectorized(spec, inputs, 0.12, known(find_named(list, kind)), p, kind);
 }
 
@@ -160,7 +162,7 @@ std::unique_ptr<Step> make_binary(StepSpec& spec) {
     return make_float(spec, 2, kernels_for<FloatKernels>(spec.isa()).binary);
   const std::string& kind = spec.text("kind");
   if (const int type = lane_type(dtype); type < 4 && !spec.has("lowest")) {
-    const auto function = find_named(kernels_for<OrderingKernels>(spec.isa()).extremes[type], kind);
+    const auto function = find_named(kernels_for<PlainKernels>(spec.isa()).binary[type], kind);
     if (function) return make_vectorized(spec, 2, 0.03 * size_of(dtype), function, {}, kind);
   }
   if (kind == "div" || kind == "floor_div" || kind == "floor_mod") {
@@ -179,7 +181,7 @@ std::unique_ptr<Step> make_compare(StepSpec& spec) {
           "equal dtypes to bool");
   if (lane_type(dtype) == 4 && dtype != DType::kF32) return make_integer(spec);
   const std::string& kind = spec.text("kind");
-  const auto* list = kernels_for<OrderingKernels>(spec.isa()).comparisons[lane_type(dtype)];
+  const auto* list = kernels_for<PlainKernels>(spec.isa()).comparisons[lane_type(dtype)];
   return make_vectorized(spec, 2, 0.08, known(find_named(list, kind)), {}, kind);
 }
 
@@ -188,7 +190,7 @@ std::unique_ptr<Step> make_select(StepSpec& spec) {
   require(spec.input(0).dtype == DType::kBool && spec.input(1).dtype == dtype &&
               spec.input(2).dtype == dtype,
           "a bool condition and equal dtypes");
-  const auto& kernels = kernels_for<OrderingKernels>(spec.isa());
+  const auto& kernels = kernels_for<PlainKernels>(spec.isa());
   return make_vectorized(spec, 3, 0.04 * size_of(dtype),
                          kernels.select[std::countr_zero(unsigned(size_of(dtype)))], {});
 }

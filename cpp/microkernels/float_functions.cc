@@ -13,8 +13,8 @@ LUCI_INLINE void fill_clamped(const Row& row, const FloatParameters& p, Function
 }
 
 template <F32 (*kFunction)(F32)>
-void unary(const Row& row, const FloatParameters& p) {
-  fill_clamped(row, p, [x = Lanes<float>{row.x[0]}](int64_t i) { return kFunction(x[i]); });
+void unary(const Row& row, const FloatParameters&) {
+  fill_row<float>(row, [x = Lanes<float>{row.x[0]}](int64_t i) { return kFunction(x[i]); });
 }
 
 template <F32 (*kFunction)(F32, F32)>
@@ -23,7 +23,6 @@ void binary(const Row& row, const FloatParameters& p) {
   fill_clamped(row, p, [=](int64_t i) { return kFunction(a[i], b[i]); });
 }
 
-LUCI_INLINE F32 identity(F32 x) { return x; }
 LUCI_INLINE F32 neg(F32 x) { return -x; }
 LUCI_INLINE F32 square(F32 x) { return x * x; }
 LUCI_INLINE F32 rsqrt(F32 x) { return 1 / simd::sqrt(x); }
@@ -57,13 +56,18 @@ LUCI_INLINE F32 floor_mod(F32 a, F32 b) {
   return (rest != 0) & ((rest < 0) ^ (b < 0)) ? rest + b : rest;
 }
 
+void clamp(const Row& row, const FloatParameters& p) {
+  fill_clamped(row, p, [x = Lanes<float>{row.x[0]}](int64_t i) { return x[i]; });
+}
+
 void leaky_relu(const Row& row, const FloatParameters& p) {
   const F32 alpha = simd::splat(p.alpha);
-  fill_clamped(row, p, [=, x = Lanes<float>{row.x[0]}](int64_t i) { return prelu(x[i], alpha); });
+  fill_row<float>(row, [=, x = Lanes<float>{row.x[0]}](int64_t i) { return prelu(x[i], alpha); });
 }
 
 constexpr NamedRowFunction<FloatParameters> kUnary[] = {{"abs", unary<simd::abs>},
                                                         {"ceil", unary<simd::ceil>},
+                                                        {"clamp", clamp},
                                                         {"cos", unary<simd::cos>},
                                                         {"elu", unary<elu>},
                                                         {"exp", unary<simd::exp>},
@@ -71,7 +75,6 @@ constexpr NamedRowFunction<FloatParameters> kUnary[] = {{"abs", unary<simd::abs>
                                                         {"gelu", unary<gelu>},
                                                         {"gelu_tanh", unary<gelu_tanh>},
                                                         {"hard_swish", unary<hard_swish>},
-                                                        {"identity", unary<identity>},
                                                         {"leaky_relu", leaky_relu},
                                                         {"log", unary<simd::log>},
                                                         {"logistic", unary<simd::logistic>},

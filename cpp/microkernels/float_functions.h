@@ -6,7 +6,7 @@
 namespace luci {
 
 struct FloatParameters {
-  float lowest, highest;  // A clamp on the result.
+  float lowest, highest;  // For "clamp" and all binary functions.
   float alpha;
 };
 

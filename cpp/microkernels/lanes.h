@@ -2,7 +2,7 @@
 #pragma once
 
 #include "microkernels/row.h"
-#include "simd/simd.h"
+#include "microkernels/vectors.h"
 
 namespace luci::LUCI_ISA {
 
@@ -50,16 +50,11 @@ LUCI_INLINE void fill_row(const Row& row, Function lanes) {
   fill_row<Out>(row, lanes, [](auto stored) { return stored; });
 }
 
-template <class T>
-struct VectorOf {
-  typedef T Type __attribute__((vector_size(kVectorBytes)));
-};
-
 // The same for 8- and 16-bit results that still lack their zero point and clamp. Values for 16 bits
 // must leave room for the zero point.
 template <class Out, class Function>
 LUCI_INLINE void fill_stored(const Row& row, StoredRange range, Function lanes) {
-  using V = typename VectorOf<Out>::Type;
+  using V = Vector<Out>;
   const V lowest = V{} + Out(range.lowest), highest = V{} + Out(range.highest);
   if constexpr (sizeof(Out) == 2) {
     fill_row<Out>(

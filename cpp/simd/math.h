@@ -6,13 +6,17 @@
 
 namespace luci::LUCI_ISA::simd {
 
-// The coefficients run from the constant term up.
+// The coefficients run from the constant term up. Taking them in pairs halves the chain of
+// dependent operations, whose length is what limits these functions.
+LUCI_INLINE F32 polynomial(F32, float constant) { return splat(constant); }
+
 template <class... Rest>
-LUCI_INLINE F32 polynomial(F32 x, float first, Rest... rest) {
+LUCI_INLINE F32 polynomial(F32 x, float first, float second, Rest... rest) {
+  const F32 pair = multiply_add(x, splat(second), splat(first));
   if constexpr (sizeof...(rest) == 0) {
-    return splat(first);
+    return pair;
   } else {
-    return multiply_add(polynomial(x, rest...), x, splat(first));
+    return multiply_add(polynomial(x, rest...), x * x, pair);
   }
 }
 
@@ -45,8 +49,10 @@ struct ExpParts {
               n = rounded - kRounder;
     const F32 r = multiply_add(n, splat(-kLn2Rest), multiply_add(n, splat(-kLn2), x));
     half_power = F32(U32(rounded) << 23);
-    fraction =
-        r * polynomial(r, 1.0f, 0.5f, 1.0f / 6, 1.0f / 24, 1.0f / 120, 1.0f / 720, 1.0f / 5040);
+    // Fitted for the least relative error, 1.4e-8.
+    fraction = multiply_add(
+        polynomial(r, 0.499999981f, 0.166665433f, 0.041667201f, 0.00836655731f, 0.00138825141f),
+        r * r, r);
   }
 };
 
@@ -99,10 +105,12 @@ LUCI_INLINE F32 shifted_sin(F32 x, float phase) {
   const F32 rounded = multiply_add(x, splat(0.318309886f), splat(phase)) + kRounder;
   const F32 turns = rounded - kRounder - phase;
   // Pi in parts, whose products with `turns` are exact but for the last.
-  const F32 r =
-      x - turns * 3.140625f - turns * 0x1.fbp-11f - turns * 0x1.51p-21f - turns * 1.21542013e-10f;
-  const F32 size = r * polynomial(r * r, 1.0f, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880,
-                                  -1.0f / 39916800, 1.0f / 6227020800.0f);
+  const auto less = [&](F32 rest, float part) { return multiply_add(turns, splat(-part), rest); };
+  const F32 r = less(less(less(less(x, 3.140625f), 0x1.fbp-11f), 0x1.51p-21f), 1.21542013e-10f);
+  // Fitted for the least relative error, 7e-9.
+  const F32 size = multiply_add(
+      polynomial(r * r, -0.166666594f, 0.00833306134f, -0.00019809226f, 2.60491462e-6f), r * r * r,
+      r);
   return F32(U32(size) ^ U32(rounded) << 31);
 }
 

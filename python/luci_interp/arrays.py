@@ -82,7 +82,8 @@ def _convert(
     try:
         program = _program(name, x.shape, source, target, rounding, threads, isa)
     except TypeError:  # Something cannot be hashed. Without the cache, its own check says what.
-        program = _program.__wrapped__(name, x.shape, source, target, rounding, threads, isa)
+        _checked.__wrapped__(name, source, target, rounding, threads, isa)
+        raise
     if out is None:
         return (program.try_run(x) or program.run([_dense(x, source)]))[0]
     if out.__class__ is np.ndarray and not np.may_share_memory(x, out):
@@ -107,27 +108,40 @@ def _program(
     threads: int | None,
     isa: str | None,
 ) -> _core.Program:
-    if name != "quantize":
-        _check_type(name, source, shape)
-    if name != "dequantize":
-        _check_type(name, target, shape)
-    if rounding not in get_args(Rounding):
-        raise InputError(f"rounding must be one of {get_args(Rounding)}, not {rounding!r}")
-    operator = Dequantize() if name == "dequantize" else Quantize()
-    operator.configure(Operands([Spec(shape, source)]), [Spec(shape, target)])
-    settings = Settings.checked(isa, threads)
+    settings = _checked(name, source, target, rounding, threads, isa)
+    source._check_shape(shape)
+    target._check_shape(shape)
     emit = Emitter(settings.arithmetic, {})
     x, y = View.allocate("input", shape, source), View.allocate("output", shape, target)
     emit_convert(emit, x, y, rounding)
     return small_program(emit.steps, [x], y, settings.isa, settings.threads)
 
 
-def _check_type(name: str, type: object, shape: tuple[int, ...]) -> None:
+@functools.lru_cache(256, typed=True)
+def _checked(
+    name: str,
+    source: TypeInfo,
+    target: TypeInfo,
+    rounding: Rounding,
+    threads: int | None,
+    isa: str | None,
+) -> Settings:
+    if name != "quantize":
+        _check_type(name, source)
+    if name != "dequantize":
+        _check_type(name, target)
+    if rounding not in get_args(Rounding):
+        raise InputError(f"rounding must be one of {get_args(Rounding)}, not {rounding!r}")
+    operator = Dequantize() if name == "dequantize" else Quantize()
+    operator.configure(Operands([Spec(None, source)]), [Spec(None, target)])
+    return Settings.checked(isa, threads)
+
+
+def _check_type(name: str, type: object) -> None:
     if not isinstance(type, TypeInfo):
         raise InputError(f"{name} takes a TypeInfo(dtype, scale, zero_point), not {type!r}")
     if not type.is_quantized and (name, type.dtype) != ("dequantize", DType.FLOAT16):
         raise QuantizationError(f"{name} needs an integer type with a scale, but got {type}")
-    type._check_shape(shape)
 
 
 def _as_array(x: Any, type: object) -> Array:

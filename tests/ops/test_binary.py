@@ -195,7 +195,24 @@ def test_prelu_with_a_scale_for_each_channel(rng, dtype, constant):
 @pytest.mark.parametrize("name", sorted(REAL.keys() - {"PRELU"}))
 def test_plain_integers_saturate(dtype, name):
     lowest, highest = li.DType(dtype).limits
-    values = [v for v in (lowest, lowest + 1, -7, -2, -1, 0, 1, 3, 64, highest) if v >= lowest]
+    values = [
+        v
+        for v in (
+            lowest,
+            lowest + 1,
+            lowest // 2,
+            -7,
+            -2,
+            -1,
+            0,
+            1,
+            2,
+            64,
+            highest // 2 + 1,
+            highest,
+        )
+        if v >= lowest
+    ]
     seconds = [v for v in values if (0 <= v < 99 if name == "POW" else v)]
     function = {
         "DIV": lambda a, b: abs(a) // abs(b) * np.sign(a * b),

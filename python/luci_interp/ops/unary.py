@@ -39,12 +39,11 @@ def emit_unary(emit: Emitter, kind: str, x: View, y: View, alpha: float = 0) -> 
     """y = kind(x), with any strides. `kind` is an operator's or a fused activation's."""
     is_per_tensor = x.type.axis is None and y.type.axis is None
     are_integers = x.dtype.is_integer and y.dtype.is_integer and is_per_tensor
-    if x.dtype is y.dtype is DType.FLOAT32:
-        lowest, highest = _CLAMPS.get(kind, (None, None))
-        kind = "identity" if kind in _CLAMPS else kind
-        emit("unary", [x], [y], kind=kind, alpha=alpha, lowest=lowest, highest=highest)
-    elif x.dtype is DType.FLOAT64:
-        emit("unary", [x], [y], kind=kind)
+    are_floats = x.dtype is y.dtype and y.dtype in (DType.FLOAT32, DType.FLOAT64)
+    if are_floats and kind in _CLAMPS:
+        emit("unary", [x], [y], kind="clamp", lowest=_CLAMPS[kind][0], highest=_CLAMPS[kind][1])
+    elif are_floats:
+        emit("unary", [x], [y], kind=kind, alpha=alpha if kind == "leaky_relu" else None)
     elif are_integers and (kind in _CLAMPS or kind in _SLOPES or kind == "leaky_relu"):
         _emit_piecewise_linear(emit, kind, x, y, alpha)
     elif are_integers and all(v.type.is_quantized and v.dtype in _TABULATED for v in (x, y)):

@@ -1,4 +1,4 @@
-#include "microkernels/ordering.h"
+#include "microkernels/plain_values.h"
 
 #include "microkernels/lanes.h"
 
@@ -7,13 +7,38 @@ namespace {
 
 template <class T, bool kLarger>
 void extreme(const Row& row, const NoParameters&) {
-  using V = typename VectorOf<T>::Type;
+  using V = Vector<T>;
   const T *a = static_cast<const T*>(row.x[0]), *b = static_cast<const T*>(row.x[1]);
   T* y = static_cast<T*>(row.y);
   for (int64_t i = 0, count = row.count; i < count; i += kVectorBytes / sizeof(T)) {
     const V first = simd::load<V>(a + i), second = simd::load<V>(b + i);
     simd::store(y + i, kLarger ? simd::max(first, second) : simd::min(first, second));
   }
+}
+
+template <I32 (*kFunction)(I32, I32)>
+void saturating(const Row& row, const NoParameters&) {
+  const Lanes<int32_t> a{row.x[0]}, b{row.x[1]};
+  fill_row<int32_t>(row, [=](int64_t i) { return kFunction(a[i], b[i]); });
+}
+
+LUCI_INLINE I32 limit_on_side(I32 sign) { return (sign >> 31) ^ INT32_MAX; }
+
+LUCI_INLINE I32 add(I32 a, I32 b) {
+  const I32 sum = I32(U32(a) + U32(b));
+  return ((sum ^ a) & (sum ^ b)) < 0 ? limit_on_side(a) : sum;
+}
+
+LUCI_INLINE I32 sub(I32 a, I32 b) {
+  const I32 difference = I32(U32(a) - U32(b));
+  return ((difference ^ a) & (a ^ b)) < 0 ? limit_on_side(a) : difference;
+}
+
+// A product that has wrapped is 2^32 or more from the true one, which floats easily tell.
+LUCI_INLINE I32 mul(I32 a, I32 b) {
+  const I32 product = I32(U32(a) * U32(b));
+  const F32 lost = simd::to_float(a) * simd::to_float(b) - simd::to_float(product);
+  return simd::abs(lost) > 0x1p31f ? limit_on_side(a ^ b) : product;
 }
 
 template <class T, auto kHolds>
@@ -47,6 +72,10 @@ template <class T>
 constexpr NamedRowFunction<NoParameters> kExtremes[] = {
     {"maximum", extreme<T, true>}, {"minimum", extreme<T, false>}, {}};
 
+constexpr NamedRowFunction<NoParameters> kInt32Functions[] = {
+    kExtremes<int32_t>[0],    kExtremes<int32_t>[1],    {"add", saturating<add>},
+    {"sub", saturating<sub>}, {"mul", saturating<mul>}, {}};
+
 template <class T>
 constexpr NamedRowFunction<NoParameters> kComparisons[] = {{"equal", compare<T, kEqual>},
                                                            {"not_equal", compare<T, kNotEqual>},
@@ -54,8 +83,8 @@ constexpr NamedRowFunction<NoParameters> kComparisons[] = {{"equal", compare<T, 
                                                            {"less_equal", compare<T, kLessEqual>},
                                                            {}};
 
-constexpr OrderingKernels kTable{
-    {kExtremes<int8_t>, kExtremes<uint8_t>, kExtremes<int16_t>, kExtremes<int32_t>},
+constexpr PlainKernels kTable{
+    {kExtremes<int8_t>, kExtremes<uint8_t>, kExtremes<int16_t>, kInt32Functions},
     {kComparisons<int8_t>, kComparisons<uint8_t>, kComparisons<int16_t>, kComparisons<int32_t>,
      kComparisons<float>},
     {select<uint8_t>, select<uint16_t>, select<uint32_t>, select<uint64_t>}};
@@ -64,6 +93,6 @@ constexpr OrderingKernels kTable{
 }  // namespace luci::LUCI_ISA
 
 template <>
-const luci::OrderingKernels& luci::isa_table<luci::OrderingKernels, luci::LUCI_ISA::kIsa>() {
+const luci::PlainKernels& luci::isa_table<luci::PlainKernels, luci::LUCI_ISA::kIsa>() {
   return LUCI_ISA::kTable;
 }
