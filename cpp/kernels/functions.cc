@@ -1,7 +1,7 @@
 // Functions of plain values, named by the attribute `kind`. Operands have one shape and any
 // strides.
 //
-// "unary": float32. "leaky_relu" takes `alpha`, and "clamp" takes `lowest` and `highest`.
+// "unary": float32. "leaky_relu" takes `alpha`, and "identity" takes `lowest` and `highest`.
 // "binary": float32 or integers, optionally with such bounds. Integer results saturate; a zero
 // divisor is an
 //   error.
@@ -33,7 +33,8 @@ std::unique_ptr<Step> make_float(StepSpec& spec, size_t inputs,
   };
   const std::string& kind = spec.text("kind");
   FloatParameters p{};
-  if (inputs == 2 || kind == "clamp") p = {read("lowest", -INFINITY), read("highest", INFINITY), 0};
+  if (inputs == 2 || kind == "identity")
+    p = {read("lowest", -INFINITY), read("highest", INFINITY), 0};
   if (kind == "leaky_relu") p.alpha = spec.real("alpha");
   return make_vectorized(spec, inputs, 0.12, known(find_named(list, kind)), p, kind);
 }

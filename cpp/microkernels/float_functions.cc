@@ -67,7 +67,6 @@ void leaky_relu(const Row& row, const FloatParameters& p) {
 
 constexpr NamedRowFunction<FloatParameters> kUnary[] = {{"abs", unary<simd::abs>},
                                                         {"ceil", unary<simd::ceil>},
-                                                        {"clamp", clamp},
                                                         {"cos", unary<simd::cos>},
                                                         {"elu", unary<elu>},
                                                         {"exp", unary<simd::exp>},
@@ -75,6 +74,7 @@ constexpr NamedRowFunction<FloatParameters> kUnary[] = {{"abs", unary<simd::abs>
                                                         {"gelu", unary<gelu>},
                                                         {"gelu_tanh", unary<gelu_tanh>},
                                                         {"hard_swish", unary<hard_swish>},
+                                                        {"identity", clamp},
                                                         {"leaky_relu", leaky_relu},
                                                         {"log", unary<simd::log>},
                                                         {"logistic", unary<simd::logistic>},

@@ -6,7 +6,7 @@
 namespace luci {
 
 struct FloatParameters {
-  float lowest, highest;  // For "clamp" and all binary functions.
+  float lowest, highest;  // For "identity" and all binary functions.
   float alpha;
 };
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import luci_interp as li
-from luci_interp.ops.conversion import Cast, Dequantize, FakeQuant, Quantize
+from luci_interp.ops.conversion import Bitcast, Cast, Dequantize, FakeQuant, Quantize
 from tests.support import arithmetic, checks, models
 from tests.support.models import random_array, random_type
 
@@ -119,6 +119,20 @@ def test_cast_of_quantized_tensors():
     checks.assert_outputs(*case(Cast(), x, type, "bool"), [[False, True]])
     checks.assert_outputs(*case(Cast(), np.array([False, True]), "bool", type), [[10, 12]])
     checks.assert_outputs(*case(Cast(), np.int64([-9, 3]), "int64", type), [[0, 16]])
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [("float32", "int32"), ("uint8", "int32"), ("int64", "int16")]
+)
+def test_bitcast(rng, source, target):
+    checks.assert_matches_oracle(
+        *case(Bitcast(), random_array(rng, (3, 4), source), source, target)
+    )
+
+
+def test_bitcast_needs_whole_elements():
+    with pytest.raises(li.ModelError, match="must have size 4"):
+        case(Bitcast(), np.zeros((4, 3), np.uint8), "uint8", "int32")
 
 
 @pytest.mark.parametrize("bits", [2, 8, 16])

@@ -91,6 +91,9 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """Interleaves batches into blocks of the spatial axes, and crops those."""
+    def bitcast(self, input: Operand, type: TypeLike, *, name: str | None = None) -> Value:
+        """Reads the same bytes as another dtype. A last axis joins or holds the narrower
+        elements."""
     def bitwise_xor(
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:

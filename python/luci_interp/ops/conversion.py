@@ -25,6 +25,7 @@ Rounding = Literal["twice", "upward", "tonearest"]
 FLOAT32 = TypeInfo("float32")
 _FLOAT64, _INT32, _INT64 = TypeInfo("float64"), TypeInfo("int32"), TypeInfo("int64")
 _STORED = "cint8|cuint8|cint16|cint32|cint4|cuint4|cuint16|cint64|cuint32"
+_WHOLE_BYTES = "|".join(d for d in DType if d.bits >= 8 and d is not DType.BOOL)
 
 
 def emit_convert(emit: Emitter, x: View, y: View, rounding: Rounding = "twice") -> None:
@@ -186,6 +187,36 @@ class Cast(Operator, name="CAST", code=53):
             emit_convert(emit, x, y)
         else:
             emit("cast", [x], [y])
+
+
+class Bitcast(Operator, name="BITCAST", code=159, table=124):
+    """Reads the same bytes as another dtype. A last axis joins or holds the narrower elements."""
+
+    types = Types(f"{_WHOLE_BYTES} -> {_WHOLE_BYTES}")
+
+    def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
+        return None
+
+    def configure(self, inputs: Operands[Spec], declared: Sequence[Spec]) -> list[Spec]:
+        (result,) = super().configure(inputs, declared)
+        x = inputs[0]
+        if x.known_shape is None or x.known_type is None or result.known_type is None:
+            return [Spec(None, result.known_type)]
+        before, after, shape = x.dtype.bits, result.dtype.bits, x.shape
+        if after < before:
+            shape = (*shape, before // after)
+        elif after > before:
+            if not shape or shape[-1] not in (None, after // before):
+                raise ModelError(f"the last axis of shape {shape} must have size {after // before}")
+            shape = shape[:-1]
+        return [Spec(shape, result.type)]
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        x, y = (
+            View(v.buffer, [v.nbytes], TypeInfo("uint8"), v.offset) for v in (*inputs, *outputs)
+        )
+        # A copy could become an alias, at an address that does not suit the wider dtype.
+        emit("cast", [x], [y])
 
 
 class FakeQuant(Operator, name="FAKE_QUANT", code=80, table=58):

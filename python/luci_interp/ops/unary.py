@@ -41,7 +41,7 @@ def emit_unary(emit: Emitter, kind: str, x: View, y: View, alpha: float = 0) -> 
     are_integers = x.dtype.is_integer and y.dtype.is_integer and is_per_tensor
     are_floats = x.dtype is y.dtype and y.dtype in (DType.FLOAT32, DType.FLOAT64)
     if are_floats and kind in _CLAMPS:
-        emit("unary", [x], [y], kind="clamp", lowest=_CLAMPS[kind][0], highest=_CLAMPS[kind][1])
+        emit("unary", [x], [y], kind="identity", lowest=_CLAMPS[kind][0], highest=_CLAMPS[kind][1])
     elif are_floats:
         emit("unary", [x], [y], kind=kind, alpha=alpha if kind == "leaky_relu" else None)
     elif are_integers and (kind in _CLAMPS or kind in _SLOPES or kind == "leaky_relu"):
