@@ -16,7 +16,7 @@ content = Path(model).read_bytes()
 data = {"serving_default": [{"input": sample[None]} for sample in np.load(samples)]}
 
 times = []
-for threads in (1, 2) * 2:
+for threads in (1, 2, 1):
     start = time.perf_counter()
     worker = quantizer.Quantizer(bytearray(content), getattr(recipe, recipe_name)())
     ranges = worker.calibrate(data, num_threads=threads)

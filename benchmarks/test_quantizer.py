@@ -42,8 +42,9 @@ def rival(resnet, cifar, tmp_path_factory):
     found = {}
     for scheme, recipe in RECIPES.items():
         command = [python, "-I", worker, "in.tflite", "samples.npy", recipe, "out.tflite"]
-        printed = subprocess.check_output(command, cwd=folder)
-        found[scheme] = float(printed.split()[-1]), (folder / "out.tflite").read_bytes()
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        found[scheme] = float(done.stdout.split()[-1]), (folder / "out.tflite").read_bytes()
     return found
 
 

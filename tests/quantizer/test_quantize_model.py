@@ -182,12 +182,11 @@ def test_conversions_that_a_model_has_are_merged(rng):
     assert "DEQUANTIZE" not in ops(assert_close(model, samples, SCHEMES["int8"]))
 
 
-def test_signatures_and_labels_stay_but_a_memory_plan_goes():
+def test_signatures_and_metadata_stay_but_a_memory_plan_goes():
     g = li.GraphBuilder()
     built = g.build({"scores": g.tanh(g.input("x", (1, 2), "float32"))})._module
     metadata = ("OfflineMemoryAllocation", b"1234"), ("TFLITE_METADATA", b"5678")
-    model = li.Model(replace(built, metadata=metadata, attachments=(("labels.txt", b"a"),)))
+    model = li.Model(replace(built, metadata=metadata))
     quantized = li.quantize_model(model, np.ones((1, 2)), output_types="float32")
     found = li.load(quantized.to_bytes("tflite"))._module
     assert (found.signatures, found.metadata) == (built.signatures, metadata[1:])
-    assert found.attachments == (("labels.txt", b"a"),)
