@@ -6,6 +6,7 @@ import pytest
 import luci_interp as li
 from luci_interp.ir.graph import Tensor
 from luci_interp.ir.operator import REGISTRY
+from luci_interp.ir.spec import Operands, Spec
 from tests.support import checks, models, oracle
 
 QUANTIZED = ("int8", "uint8", "int16")
@@ -61,6 +62,19 @@ class Call:
 
     def gives(self, *expected, **options):
         checks.assert_outputs(self.model, self.inputs, expected, **options)
+        self._check_partial_inference([np.shape(array) for array in expected])
+
+    def _check_partial_inference(self, shapes):
+        """Whatever is hidden from `configure`, what it still states must be true."""
+        (node,) = self.model.nodes
+        rng = np.random.default_rng(len(node.outputs[0].shape) + sum(a.size for a in self.inputs))
+        for _ in range(4):
+            inputs = Operands(_blurred(rng, tensor) for tensor in node.inputs)
+            results = node.operator.configure(inputs, [Spec(None, t.type) for t in node.outputs])
+            for result, shape in zip(results, shapes, strict=True):
+                if result.known_shape is not None:
+                    pairs = zip(result.shape, shape, strict=True)
+                    assert all(stated in (None, size) for stated, size in pairs)
 
     def run_in_litert(self):
         """With current LiteRT's reference kernels, for what the oracle lacks or gets wrong."""
@@ -77,6 +91,13 @@ class Call:
 
     def matches_oracle(self, **tolerances):
         self.gives(*oracle.run(self.model, self.inputs), **tolerances)
+
+
+def _blurred(rng, tensor):
+    if rng.random() < 0.5:
+        return Spec(tensor.shape, tensor.type, tensor.data)
+    shape = tuple(size if rng.random() < 0.6 else None for size in tensor.shape)
+    return Spec(shape if rng.random() < 0.8 else None, tensor.type if rng.random() < 0.8 else None)
 
 
 def _tensor(operand):

@@ -88,7 +88,7 @@ class Fill(Operator, name="FILL", code=94, table=68):
 
     operands = "dims!, value"
     types = Types(f"{INDEX}, T -> T", T=ANY)
-    rule = Rule(Scale.KEPT, data=1)
+    rule = Rule(Scale.KEPT, EVERY_SCHEME, data=1)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         require_one_value(inputs[1], "value")
@@ -170,7 +170,7 @@ class MatrixSetDiag(Operator, name="MATRIX_SET_DIAG", code=115, table=90):
 
     operands = "input, diagonal"
     types = Types("T, T -> T", T=ANY)
-    rule = Rule(Scale.JOINED, ("int8", "uint8", "int16"))
+    rule = Rule(Scale.JOINED, EVERY_SCHEME)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         shape = inputs[0].shape

@@ -119,7 +119,7 @@ class EmbeddingLookup(Operator, name="EMBEDDING_LOOKUP", code=7):
 
     operands = "ids, table"
     types = Types(f"{INDEX}, T -> T", f"{INDEX}, {_COMPRESSED} -> float32", T=ANY)
-    rule = Rule(Scale.MOVED, ("int8", "uint8", "int16"), data=1)
+    rule = Rule(Scale.MOVED, EVERY_SCHEME, data=1)
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
         table = inputs[1]

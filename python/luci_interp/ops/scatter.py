@@ -26,6 +26,7 @@ from luci_interp.ir.view import View
 from luci_interp.ops.conversion import emit_convert
 from luci_interp.ops.gather import index_depth
 from luci_interp.ops.moving import (
+    EVERY_SCHEME,
     around,
     as_type,
     length_of,
@@ -121,7 +122,7 @@ class OneHot(Operator, name="ONE_HOT", code=85, table=61):
 
     operands = "indices, depth!, on_value, off_value"
     types = Types(f"{INDEX}, {INDEX}, T -> T", T=ANY)
-    rule = Rule(Scale.JOINED, (), data=2)
+    rule = Rule(Scale.JOINED, ("int8", "uint8"), data=2)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         require_one_value(inputs[2], "on_value")
@@ -144,7 +145,7 @@ class DynamicUpdateSlice(Operator, name="DYNAMIC_UPDATE_SLICE", code=151, table=
 
     operands = "operand, update, start_indices"
     types = Types(f"T, T, {INDEX} -> T", T=ANY)
-    rule = Rule(Scale.JOINED, ("int8", "int16"))
+    rule = Rule(Scale.JOINED, EVERY_SCHEME)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         shape, update = inputs[0].shape, inputs[1].shape
