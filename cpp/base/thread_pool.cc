@@ -13,26 +13,35 @@
 namespace luci {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 // Long enough to bridge the serial steps of a model and the Python between two runs.
 constexpr auto kSpinTime = std::chrono::microseconds(300);
 
 // Slices of watched work grow until they take this long.
 constexpr auto kSliceTime = std::chrono::milliseconds(20);
 
+// A worker that is spinning joins a job within this time.
+constexpr auto kJoinTime = std::chrono::microseconds(2);
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
 // Polls until `done`, or for about `limit`. Yields now and then, in case CPUs are fewer than
 // threads.
 template <class Done>
-bool spin_until(const Done& done, std::chrono::steady_clock::duration limit) {
-  for (auto start = std::chrono::steady_clock::time_point{};;) {
+bool spin_until(const Done& done, Clock::duration limit) {
+  for (auto start = Clock::time_point{};;) {
     for (int i = 0; i < 512; ++i) {
       if (done()) return true;
-#if defined(__x86_64__)
-      __builtin_ia32_pause();
-#elif defined(__aarch64__)
-      asm volatile("isb");
-#endif
+      relax();
     }
-    const auto now = std::chrono::steady_clock::now();
+    const auto now = Clock::now();
     if (start == decltype(start){}) start = now;
     if (now - start > limit) return false;
     std::this_thread::yield();
@@ -47,7 +56,8 @@ class Pool {
     function_ = function;
     closure_ = closure;
     for (int i = 0; i < threads; ++i) {
-      shares_[i].next.store(tasks * i / threads, std::memory_order_relaxed);
+      shares_[i].begin = tasks * i / threads;
+      shares_[i].next.store(shares_[i].begin, std::memory_order_relaxed);
       shares_[i].end = tasks * (i + 1) / threads;
     }
     job_.store((++job_count_ << kCountShift) | (uint64_t(threads) << kThreadsShift) | kOpen);
@@ -55,7 +65,7 @@ class Pool {
     work(0, threads);
     job_.fetch_and(~kOpen);
     spin_until([&] { return (job_.load() & kJoinedMask) == 0; },
-               std::chrono::steady_clock::duration::max());
+               Clock::duration::max());
     busy_.store(false, std::memory_order_release);
     return true;
   }
@@ -70,7 +80,7 @@ class Pool {
   // its own cache, and then takes what is left of the others'.
   struct alignas(128) Share {
     std::atomic<int64_t> next{0};
-    int64_t end = 0;
+    int64_t begin = 0, end = 0;
   };
 
   struct alignas(128) Sleeper {
@@ -89,11 +99,27 @@ class Pool {
   }
 
   void work(int worker, int threads) {
-    for (int i = 0; i < threads; ++i) {
+    const Clock::time_point start = Clock::now();
+    drain(shares_[worker], worker);
+    // Another core's data is slow to fetch, so a share is left to its owner unless that is late.
+    const Clock::time_point now = Clock::now();
+    static const int pat = getenv("PAT")?atoi(getenv("PAT")):50;
+    const Clock::time_point begun_by = start + kJoinTime, done_by = now + kJoinTime + (now - start) * pat / 100;
+    for (int i = 1; i < threads; ++i) {
       Share& share = shares_[(worker + i) % threads];
-      for (int64_t task; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
-        function_(closure_, task, worker);
+      int64_t next;
+      while ((next = share.next.load(std::memory_order_relaxed)) < share.end &&
+             Clock::now() < (next == share.begin ? begun_by : done_by)) {
+        relax();
       }
+      if (next < share.end) drain(share, worker);
+    }
+  }
+
+  void drain(Share& share, int worker) {
+    for (int64_t task; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+      function_(closure_, task, worker);
+      if (task + 1 == share.end) return;
     }
   }
 
@@ -164,11 +190,11 @@ void run_watched_tasks(Watcher& watcher, int threads, int64_t tasks, TaskFunctio
                        const void* closure) {
   for (int64_t first = 0, slice = std::max(threads, 1); first < tasks;) {
     const int64_t count = std::min(slice, tasks - first);
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = Clock::now();
     parallel_for(threads, count,
                  [&](int64_t task, int worker) { function(closure, first + task, worker); });
     first += count;
-    if (std::chrono::steady_clock::now() - start < kSliceTime) slice *= 4;
+    if (Clock::now() - start < kSliceTime) slice *= 4;
     watcher.poll();
   }
 }

@@ -202,7 +202,7 @@ int64_t pack_integers(const Problem& p, const Method& m, Block& block, const std
 }
 
 StoredBlock store_block(const Problem& p, const Method& m, int64_t index, std::byte* scratch) {
-  StoredBlock stored{block_at(m, index), {}, {}};
+  StoredBlock stored{block_at(p, m, index), {}, {}};
   Block& block = stored.block;
   const std::byte* const bias = p.bias ? p.bias->constant : nullptr;
   if (p.is_float()) {
@@ -226,11 +226,11 @@ StoredBlock store_block(const Problem& p, const Method& m, int64_t index, std::b
 
 int64_t block_count(const Method& m) { return ceil_div(m.columns, m.block_width) * m.phases; }
 
-Block block_at(const Method& m, int64_t index) {
+Block block_at(const Problem& p, const Method& m, int64_t index) {
   const int64_t first = index / m.phases * m.block_width;
   const int columns = int(std::min<int64_t>(m.block_width, m.columns - first));
   const int vectors = m.vectors_for(columns);
-  return {first, columns, vectors, vectors * m.kernels.lanes, int(index % m.phases)};
+  return {first, columns, vectors * m.kernels.lanes, int(index % m.phases), m.tile(vectors, p.depthwise)};
 }
 
 std::vector<StoredBlock> pack_blocks(const Problem& p, const Method& m) {
@@ -246,7 +246,7 @@ std::vector<StoredBlock> pack_blocks(const Problem& p, const Method& m) {
 bool has_high_bytes(const Problem& p) { return !p.is_float() && p.w.dtype == DType::kI16; }
 
 int64_t packing_scratch(const Problem& p, const Method& m) {
-  const int width = block_at(m, 0).width;
+  const int width = block_at(p, m, 0).width;
   if (p.is_float()) return float_block_bytes(m, width);
   const Sizes sizes(m, width);
   return checked_add(sizes.wide + sizes.head, checked_add(sizes.lanes, sizes.matrix));
@@ -254,7 +254,7 @@ int64_t packing_scratch(const Problem& p, const Method& m) {
 
 Block pack_block(const Problem& p, const Method& m, int64_t index, const std::byte* weights,
                  const std::byte* bias, std::byte* scratch) {
-  Block block = block_at(m, index);
+  Block block = block_at(p, m, index);
   if (p.is_float()) {
     pack_floats(p, m, block, weights, bias, scratch);
   } else {

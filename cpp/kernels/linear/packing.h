@@ -16,7 +16,8 @@ namespace luci::linear {
 
 struct Block {
   int64_t first_column;
-  int columns, vectors, width, phase;
+  int columns, width, phase;
+  TileFunction tile;
   Finish finish = Finish::kSums;
   bool has_wide_form = false;
   const std::byte* head = nullptr;
@@ -32,7 +33,7 @@ struct StoredBlock {
 
 // Blocks are numbered by columns, and within those by phase.
 int64_t block_count(const Method& method);
-Block block_at(const Method& method, int64_t index);
+Block block_at(const Problem& problem, const Method& method, int64_t index);
 
 // For weights that are fixed.
 std::vector<StoredBlock> pack_blocks(const Problem& problem, const Method& method);
