@@ -64,8 +64,7 @@ class Pool {
     for (int i = 1; i < threads; ++i) wake(sleepers_[i]);
     work(0, threads);
     job_.fetch_and(~kOpen);
-    spin_until([&] { return (job_.load() & kJoinedMask) == 0; },
-               Clock::duration::max());
+    spin_until([&] { return (job_.load() & kJoinedMask) == 0; }, Clock::duration::max());
     busy_.store(false, std::memory_order_release);
     return true;
   }
@@ -103,8 +102,8 @@ class Pool {
     drain(shares_[worker], worker);
     // Another core's data is slow to fetch, so a share is left to its owner unless that is late.
     const Clock::time_point now = Clock::now();
-    static const int pat = getenv("PAT")?atoi(getenv("PAT")):50;
-    const Clock::time_point begun_by = start + kJoinTime, done_by = now + kJoinTime + (now - start) * pat / 100;
+    const Clock::time_point begun_by = start + kJoinTime;
+    const Clock::time_point done_by = now + kJoinTime + 2 * (now - start);
     for (int i = 1; i < threads; ++i) {
       Share& share = shares_[(worker + i) % threads];
       int64_t next;

@@ -1,13 +1,16 @@
 #include "kernels/step.h"
 
+#include <cmath>
 #include <utility>
 
 namespace luci {
 namespace {
 
-// Handing work to a spinning thread and collecting it costs a microsecond or two, cache misses
-// included, so a share must be several times that.
-constexpr double kMinNanosecondsPerThread = 6000;
+// What it costs to hand work to a spinning thread and collect it, between distant cores.
+constexpr double kHandOverNanoseconds = 2000;
+// Each further thread adds about this. Steps smaller than a hand-over are still shared, because
+// their data is already with the threads that made it.
+constexpr double kNanosecondsPerThread = 250;
 
 std::map<std::string, StepFactory>& factories() {
   static std::map<std::string, StepFactory> all;
@@ -126,10 +129,11 @@ std::shared_ptr<Attachment> StepSpec::any_attachment(const std::string& name) {
 }
 
 int StepSpec::threads_for(double nanoseconds) {
-  const int threads =
-      static_cast<int>(std::clamp<double>(nanoseconds / kMinNanosecondsPerThread, 1, threads_));
+  // This minimises nanoseconds / threads + threads * kNanosecondsPerThread.
+  const double best = std::sqrt(nanoseconds / kNanosecondsPerThread);
+  const int threads = static_cast<int>(std::clamp<double>(best, 1, threads_));
   nanoseconds_ += nanoseconds;
-  if (threads > 1) parallel_nanoseconds_ += nanoseconds;
+  if (threads > 1) saved_nanoseconds_ += nanoseconds - nanoseconds / threads - kHandOverNanoseconds;
   return threads;
 }
 

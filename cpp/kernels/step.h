@@ -138,7 +138,7 @@ class StepSpec {
   std::vector<Operand> inputs_, outputs_;
   Attributes attributes_;
   std::set<std::string> read_;
-  double nanoseconds_ = 0, parallel_nanoseconds_ = 0;
+  double nanoseconds_ = 0, saved_nanoseconds_ = 0;
   int64_t scratch_bytes_ = 0;
   bool in_place_ = false;
 };

@@ -6,8 +6,8 @@
 namespace luci {
 namespace {
 
-// Waking a sleeping worker costs the caller several microseconds. Below this, that does not pay.
-constexpr double kMinParallelNanoseconds = 100'000;
+// Waking a sleeping worker costs the caller several microseconds. Threads must save more than this.
+constexpr double kMinSavedNanoseconds = 30'000;
 
 // A step that is expected to take longer can be interrupted between its tasks.
 constexpr double kLongStepNanoseconds = 30e6;
@@ -185,7 +185,7 @@ void Program::add_step(const std::string& primitive, std::vector<Operand> inputs
   } catch (const Error& error) {
     throw labelled(entry.label, error);
   }
-  parallel_nanoseconds_ += spec.parallel_nanoseconds_;
+  saved_nanoseconds_ += spec.saved_nanoseconds_;
   steps_.push_back(std::move(entry));
 }
 
@@ -224,7 +224,7 @@ void Program::run_steps(const void* const* inputs, void* const* outputs,
     addresses_[port.buffer] = static_cast<std::byte*>(const_cast<void*>(*inputs++));
   }
   for (const Port& port : outputs_) addresses_[port.buffer] = static_cast<std::byte*>(*outputs++);
-  const int threads = parallel_nanoseconds_ < kMinParallelNanoseconds ? 1 : threads_;
+  const int threads = saved_nanoseconds_ < kMinSavedNanoseconds ? 1 : threads_;
   const Workspace::Frame frame(session_->workspace(), frame_bytes(), nested_bytes_);
   for (int arena : arenas_) addresses_[arena] = frame.data() + buffers_[arena].frame_offset;
   using Clock = std::chrono::steady_clock;

@@ -89,7 +89,7 @@ class Program final : public Attachment {
   std::vector<Buffer> buffers_;
   std::vector<Port> inputs_, outputs_;
   std::vector<Entry> steps_;
-  double parallel_nanoseconds_ = 0;
+  double saved_nanoseconds_ = 0;
 
   // The frame holds the arenas, then each worker's scratch. Nested Programs follow it.
   std::vector<int> arenas_;

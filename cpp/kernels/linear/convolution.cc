@@ -10,9 +10,9 @@
 #include "kernels/linear/patches.h"
 #include "kernels/linear/problem.h"
 #include "kernels/linear/rescaling.h"
+#include "kernels/linear/wide_path.h"
 #include "kernels/step.h"
 #include "kernels/weight_cache.h"
-#include "kernels/linear/wide_path.h"
 
 namespace luci::linear {
 namespace {
@@ -31,11 +31,10 @@ double estimate_nanoseconds(const Problem& p, const Method& m, Isa isa) {
   return vectors * (double(m.steps) * per_step + 0.6) + weights * 0.005;
 }
 
-// Threads share out the larger of the data and the weights, so that each core caches a part of it.
+// Threads keep to their own pixels from layer to layer, unless the weights far outweigh the data.
 bool splits_blocks(const Problem& p, const Method& m) {
-  if (m.columns <= m.block_width) return false;
   const int64_t pixels = p.y.size() / p.filters;
-  const char* a=getenv("SD"); const char* b=getenv("SG"); return p.depthwise ? pixels < (a?atoi(a):128) : pixels*100 < p.filters*(b?atoi(b):100);
+  return m.columns > m.block_width && (p.depthwise ? pixels < 64 : pixels * 4 < p.filters);
 }
 
 class Convolution final : public Step {
@@ -48,7 +47,7 @@ class Convolution final : public Step {
         column_blocks_(block_count(m_) / m_.phases),
         parts_(threads_ > 1 && splits_blocks(p_, m_) ? std::min<int64_t>(column_blocks_, threads_)
                                                      : 1),
-        patches_(p_, m_, spec.isa(), ceil_div(threads_, parts_ * p_.images) * (getenv("W") && threads_>1 && parts_==1 ? atoi(getenv("W")):1)),
+        patches_(p_, m_, spec.isa(), ceil_div(threads_, parts_ * p_.images)),
         range_(output_range(p_)) {
     x_bytes_ = size_of(p_.x.dtype);
     for (int axis = 0; axis < 4; ++axis) {
@@ -81,8 +80,8 @@ class Convolution final : public Step {
 
  private:
   void prepare_weights(StepSpec& spec) {
-    const auto cache = spec.has("cache") ? spec.attachment<WeightCache>("cache")
-                                         : std::make_shared<WeightCache>();
+    const auto cache =
+        spec.has("cache") ? spec.attachment<WeightCache>("cache") : std::make_shared<WeightCache>();
     if (p_.is_fixed()) {
       stored_ = cache->get<std::vector<StoredBlock>>(layout(), [&] { return pack_blocks(p_, m_); });
       calls_.reserve(stored_->size());

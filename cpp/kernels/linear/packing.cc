@@ -230,7 +230,8 @@ Block block_at(const Problem& p, const Method& m, int64_t index) {
   const int64_t first = index / m.phases * m.block_width;
   const int columns = int(std::min<int64_t>(m.block_width, m.columns - first));
   const int vectors = m.vectors_for(columns);
-  return {first, columns, vectors * m.kernels.lanes, int(index % m.phases), m.tile(vectors, p.depthwise)};
+  return {first, columns, vectors * m.kernels.lanes, int(index % m.phases),
+          m.tile(vectors, p.depthwise)};
 }
 
 std::vector<StoredBlock> pack_blocks(const Problem& p, const Method& m) {

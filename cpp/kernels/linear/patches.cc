@@ -1,22 +1,16 @@
 #include "kernels/linear/patches.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace luci::linear {
 namespace {
 
-int64_t tune(const char* name, int64_t value) {
-  const char* s = getenv(name);
-  return s ? atol(s) : value;
-}
-
 // Half of a small first-level cache.
-const int64_t kPatchBytes = tune("PB", 16 << 10);
-const int64_t kDepthwiseBytes = tune("DB", 16 << 10);
+constexpr int64_t kPatchBytes = 16 << 10;
 // Each block of weights serves this many pixels, however deep they are, before the next is loaded.
-const int64_t kFewestPixels = tune("FP", 120);
-const int64_t kFlatChannels = tune("FC", 192);
+constexpr int64_t kFewestPixels = 120, kFewestDepthwisePixels = 12;
+// Past this, a depthwise patch would hold too few whole pixels.
+constexpr int64_t kMostChannelsAtOnce = 192;
 constexpr int64_t kMostPixels = 960;
 
 Staging staging_for(const Problem& p, const Method& m) {
@@ -35,9 +29,9 @@ bool is_readable_in_place(const Problem& p, const Method& m) {
   return m.run_size % m.group == 0 && (dense || m.run_size == p.channels);
 }
 
-// The size of each of the fewest equal parts of at most about `size`.
-int64_t even_part(int64_t total, int64_t size) {
-  return ceil_div(total, std::max<int64_t>((total + size / 2) / size, 1));
+// The size of equal parts that are each about `size`, and whose number is a multiple of `multiple`.
+int64_t even_part(int64_t total, int64_t size, int64_t multiple) {
+  return ceil_div(total, round_up(std::max<int64_t>((total + size / 2) / size, 1), multiple));
 }
 
 }  // namespace
@@ -53,7 +47,7 @@ Patches::Patches(const Problem& p, const Method& m, Isa isa, int64_t wanted)
   shares_stacks_ = !staged_ || (p.rows.dilation == 1 && band % stack_ == 0);
   rows_per_band_ = shares_stacks_ ? band / stack_ : m.tap_rows;
   rows_per_tap_ = shares_stacks_ ? p.rows.dilation : 1;
-  stages_blocks_ = staged_ && p.depthwise && m.fold == 1 && p.channels > kFlatChannels;
+  stages_blocks_ = staged_ && p.depthwise && m.fold == 1 && p.channels > kMostChannelsAtOnce;
   pixel_stride_ = !staged_         ? p.columns.x_stride * element_
                   : stages_blocks_ ? 4 * m.block_width
                                    : p.channels * (p.depthwise ? 4 : 4 / m.group);
@@ -75,17 +69,18 @@ void Patches::choose_size(int64_t wanted) {
   const int64_t all_width = p_.columns.output / m_.fold;
   const double pixel_bytes = std::max<double>(double(pixel_stride_), 1) * m_.fold *
                              double(p_.columns.stride) * double(rows_per_band_);
-  int64_t pixels = int64_t(double(p_.depthwise ? kDepthwiseBytes : kPatchBytes) / pixel_bytes);
-  pixels = std::clamp(pixels, p_.depthwise ? 12 : kFewestPixels, kMostPixels);
+  int64_t pixels = int64_t(double(kPatchBytes) / pixel_bytes);
+  pixels = std::clamp(pixels, p_.depthwise ? kFewestDepthwisePixels : kFewestPixels, kMostPixels);
   pixels = std::min(pixels, ceil_div(all_bands * all_width, wanted));
   if (2 * all_width <= 3 * pixels) {
     width_ = all_width;
-    bands_ = even_part(all_bands, std::max<int64_t>(pixels / all_width, 1));
+    bands_ = even_part(all_bands, std::max<int64_t>(pixels / all_width, 1), wanted);
   } else {
     // A whole number of the tallest tiles.
     const int64_t tile =
         m_.kernels.tallest[m_.vectors_for(std::min<int64_t>(m_.columns, m_.block_width)) - 1];
-    width_ = std::min(round_up(even_part(all_width, pixels), tile), all_width);
+    width_ = std::min(round_up(even_part(all_width, pixels, all_bands < wanted ? wanted : 1), tile),
+                      all_width);
     bands_ = 1;
   }
   down_ = ceil_div(all_bands, bands_);

@@ -23,7 +23,7 @@ struct Patch {
 
 class Patches {
  public:
-  // Makes at least `wanted` patches of each image, if it is large enough.
+  // Aims at a multiple of `wanted` patches in each image.
   Patches(const Problem& problem, const Method& method, Isa isa, int64_t wanted);
 
   int64_t count() const { return down_ * across_; }
