@@ -286,6 +286,19 @@ def test_any_broadcast_on_any_number_of_threads(rng):
         checks.assert_outputs(*binary("MAXIMUM", [a, b]), np.maximum(a, b))
 
 
+@pytest.mark.parametrize(("name", "count"), [("MUL", 2), ("MAXIMUM", 2), ("ADD_N", 2), ("NEG", 1)])
+def test_a_stray_scale_on_indices_counts_for_nothing(rng, name, count):
+    arrays = [random_array(rng, (9,), "int32") for _ in range(count)]
+    types = ["int32"] * count + [li.TypeInfo("int32", 0.3)]
+    checks.assert_matches_oracle(*binary(name, arrays, types))
+
+
+def test_int32_with_scales():
+    x, fine, coarse = np.int32([2**30 + 1, 10]), li.TypeInfo("int32", 1), li.TypeInfo("int32", 4)
+    checks.assert_outputs(*binary("ADD", [x, x // 2], [coarse] * 3), x + x // 2)
+    checks.assert_outputs(*binary("ADD", [x, x], [fine, coarse, fine]), [[2**31 - 1, 50]])
+
+
 def test_contradictions():
     x = np.zeros((2, 3), np.int8)
     scaled, plain = li.TypeInfo("int8", 1), li.TypeInfo("int8")

@@ -59,6 +59,7 @@ class LeakyRelu(Unary, name="LEAKY_RELU", code=98, table=75):
     rule = Rule(tflite=_ALL)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        super().check(inputs, outputs)
         if not math.isfinite(self.alpha):
             raise ModelError(f"alpha is {self.alpha}, but must be finite")
 

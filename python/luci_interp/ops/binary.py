@@ -68,7 +68,8 @@ def _emit_direct(emit: Emitter, kind: str, a: View, b: View, y: View, activation
     if has_integer_rule(kind, a.type, b.type, y.type):
         emit_quantized(emit, kind, a, b, y, clamp)
         return
-    if kind in ("maximum", "minimum") and y.type.is_quantized and y.type.axis is None:
+    is_scaled = all(view.type.is_quantized for view in (a, b, y))
+    if kind in ("maximum", "minimum") and is_scaled and y.type.axis is None:
         a, b = converted(emit, a, y.type), converted(emit, b, y.type)
     elif not _acts_on_stored_values(kind, a.type, b.type, y.type):
         real = emit.temporary(y.shape, FLOAT32)
@@ -86,17 +87,26 @@ def _acts_on_stored_values(kind: str, a: TypeInfo, b: TypeInfo, y: TypeInfo) -> 
     if y.dtype.is_float:
         return y.dtype is not DType.FLOAT16
     if not (a.is_quantized and b.is_quantized and y.is_quantized):
-        return y.dtype.bits > 16 or not (a.is_quantized or b.is_quantized or y.is_quantized)
+        return True
     return kind in ("add", "sub") and a == b == y and not any(y.zero_points)
 
 
 def require_like_scaling(*specs: Spec) -> None:
-    """Refuse narrow integers of which only some have a scale: the others' meaning is unknown."""
+    """Refuse narrow integers of which only some have a scale: the others' meaning is unknown.
+
+    Wider ones are then sizes or indices, whose stray scales count for nothing.
+    """
     types = [s.known_type for s in specs if s.known_type and s.dtype.bits <= 16]
     if len({type.is_quantized for type in types}) > 1:
         raise QuantizationError(
             f"its operands and result need a scale each, or none at all, but have the types {types}"
         )
+
+
+def without_stray_scales(*views: View) -> Sequence[View]:
+    if all(view.type.is_quantized for view in views):
+        return views
+    return [v.retype(TypeInfo(v.dtype)) if v.type.is_quantized else v for v in views]
 
 
 class Broadcasting(Operator):
@@ -266,9 +276,9 @@ class AddN(Binary, name="ADD_N", code=106, table=82):
     rule = Rule(tflite=())
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
-        y = outputs[0]
+        *terms, y = without_stray_scales(*inputs, *outputs)
         wide = FLOAT32 if y.dtype.is_float or y.type.is_quantized else TypeInfo("int64")
-        total, *others = (converted(emit, x, wide) for x in inputs)
+        total, *others = (converted(emit, x, wide) for x in terms)
         for x in others:
             total, before = emit.temporary(y.shape, wide), total
             emit_binary(emit, "add", before, x, total)

@@ -14,7 +14,7 @@ from luci_interp.ir.rules import Rule, Scale
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.binary import emit_binary, require_like_scaling
+from luci_interp.ops.binary import emit_binary, require_like_scaling, without_stray_scales
 from luci_interp.ops.conversion import (
     FLOAT32,
     converted,
@@ -102,7 +102,8 @@ class Unary(Operator):
         require_like_scaling(inputs[0], outputs[0])
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
-        emit_unary(emit, self.kind, inputs[0], outputs[0])
+        x, y = without_stray_scales(inputs[0], outputs[0])
+        emit_unary(emit, self.kind, x, y)
 
 
 class Abs(Unary, name="ABS", code=101, table=78):
