@@ -38,9 +38,10 @@ def _layer(
     """`filters` is [filters, rows, columns, channels]."""
     type = filters.type
     if emit.arithmetic == "one":
-        short_product = type.dtype is not DType.UINT8 or type.axis is not None
+        is_tflites = type.dtype is DType.UINT8 and type.axis is None
+        short_product = not is_tflites or isinstance(operator, TransposeConv)
     else:
-        short_product = x.dtype is DType.UINT8 or type.dtype in (DType.UINT8, DType.INT16)
+        short_product = type.dtype not in (DType.INT8, DType.INT4)
     options = vars(operator)
     rounding = rounding_of(x, filters, bias, options.get("quantized_bias_type", DType.INT64))
     rescale = Rescale.of(x.type, type, y.type, rounding, short_product)
