@@ -1,6 +1,6 @@
 """Fails if an Arm tile's inner loop spills, and estimates the largest tiles with llvm-mca.
 
-The peak is the speed of a loop's multiplies alone, in the same model of the core.
+The peak is the throughput of a loop's multiplies alone, in the same model of the core.
 
 Usage: estimate_arm.py BUILD_FOLDER
 """
@@ -52,12 +52,12 @@ def inner_loop(code: dict[int, str]) -> list[str]:
     return [*min((loop for loop in loops if any(map(MULTIPLY.match, loop))), key=len), "b.ne ."]
 
 
-def cycles(loop: list[str], core: str) -> float:
+def simulate(loop: list[str], core: str, figure: str) -> float:
     command = ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}"]
     report = subprocess.run(
         command, input="\n".join(loop), text=True, capture_output=True, check=True
     )
-    return int(re.findall(r"Total Cycles: +(\d+)", report.stdout)[0]) / ITERATIONS
+    return float(re.findall(rf"{figure}: +([\d.]+)", report.stdout)[0])
 
 
 def tile_loops(build: Path, isa: str) -> dict[Tile, list[str]]:
@@ -78,8 +78,8 @@ def main(build: str) -> int:
         failed |= bool(spilling) or not loops
         largest = {(tile.lane, tile.depthwise): tile for tile in sorted(loops)}
         for core, tile in itertools.product(cores, largest.values()):
-            taken = cycles(loops[tile], core)
-            peak = cycles([line for line in loops[tile] if MULTIPLY.match(line)], core)
+            taken = simulate(loops[tile], core, "Total Cycles") / ITERATIONS
+            peak = simulate(list(filter(MULTIPLY.match, loops[tile])), core, "Block RThroughput")
             print(f"  {core:12} {tile!s:22} {taken:5.1f} cycles {peak / taken:4.0%} of peak")
     return int(failed)
 
