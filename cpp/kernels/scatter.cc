@@ -113,7 +113,9 @@ class Place final : public Step {
       : x_(spec.input(0)),
         starts_(require_index(spec.dense_input(1))),
         y_(spec.dense_output(0, x_.rank())),
-        copy_(spec, x_, window()) {}
+        copy_(spec, x_, window_of(y_, x_.shape)) {
+    require(starts_.size() == x_.rank(), "one start for each axis");
+  }
 
   void run(const Context& context) const override {
     int64_t offset = 0;
@@ -126,16 +128,6 @@ class Place final : public Step {
   }
 
  private:
-  Operand window() const {
-    require(starts_.size() == x_.rank() && x_.size() > 0, "one start for each axis, and an update");
-    for (int axis = 0; axis < x_.rank(); ++axis) {
-      require(x_.shape[axis] <= y_.shape[axis], "an update that fits the output");
-    }
-    Operand result = y_;
-    result.shape = x_.shape;
-    return result;
-  }
-
   Operand x_, starts_, y_;
   StridedCopy copy_;
 };

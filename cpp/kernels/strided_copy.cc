@@ -36,6 +36,15 @@ std::vector<Plane::Axis> merged_axes(const Operand& source, const Operand& targe
 
 }  // namespace
 
+Operand window_of(Operand whole, const Dims& shape) {
+  require(
+      std::ranges::equal(shape, whole.shape,
+                         [](int64_t size, int64_t extent) { return 0 < size && size <= extent; }),
+      "a window that fits and is not empty");
+  whole.shape = shape;
+  return whole;
+}
+
 StridedCopy::StridedCopy(StepSpec& spec, const Operand& source, const Operand& target)
     : item_bytes_(size_of(target.dtype)) {
   require(source.dtype == target.dtype && source.shape == target.shape, "equal dtypes and shapes");

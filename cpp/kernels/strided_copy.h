@@ -9,6 +9,9 @@
 
 namespace luci {
 
+// The corner of `whole` that has `shape`, which must fit and not be empty.
+Operand window_of(Operand whole, const Dims& shape);
+
 // Axes are ordered by the target and merged. A microkernel takes two, and loops run over the rest.
 class StridedCopy {
  public:

@@ -56,14 +56,17 @@ void transpose_tiles(const uint8_t* source, uint8_t* target, const Plane& plane)
   const int64_t rows = plane.rows.size, columns = plane.columns.size;
   const int64_t from = plane.columns.source_stride, to = plane.rows.target_stride;
   const int64_t lines = simd::min(rows, kSide), sources = simd::min(columns, kCount);
+  // In long rows, all tiles but the first move back to where their stores are aligned.
+  const bool aligns = to % kBytes == 0 && columns >= 8 * kCount;
+  const int64_t shift = aligns ? reinterpret_cast<uintptr_t>(target) % kBytes / sizeof(T) : 0;
   for (int64_t top = 0; top < rows; top += kBlockRows) {
     const int64_t bottom = simd::min(rows, top + kBlockRows);
-    for (int64_t left = 0; left < columns; left += kBlockColumns) {
+    for (int64_t left = -shift; left < columns; left += kBlockColumns) {
       const int64_t right = simd::min(columns, left + kBlockColumns);
       for (int64_t i = top; i < bottom; i += kSide) {
         const int64_t row = simd::min(i, rows - lines);
         for (int64_t j = left; j < right; j += kCount) {
-          const int64_t column = simd::min(j, columns - sources);
+          const int64_t column = simd::clamp<int64_t>(j, 0, columns - sources);
           transpose_tile<T, kBytes>(source + column * from + row * sizeof(T), from, sources,
                                     target + row * to + column * sizeof(T), to, lines);
         }

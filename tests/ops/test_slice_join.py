@@ -30,6 +30,32 @@ def test_strided_slice_matches_the_oracle(rng, dtype):
         Call("STRIDED_SLICE", x, *vectors, shrink_axis_mask=shrink, **masks).matches_oracle()
 
 
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_slices_of_a_fixed_size_follow_their_start_within_one_program(rng, dtype):
+    x = random(rng, (4, 5, 6), dtype)
+    sliced = Call("SLICE", x, Fed([0, 0, 0], "int64"), np.int64([2, 5, 3]))
+    masks = {"begin_mask": 0b100, "end_mask": 0b100, "new_axis_mask": 1, "shrink_axis_mask": 0b1010}
+    picked = Call("STRIDED_SLICE", x, Fed([0] * 4), Fed([0] * 4), [1, 1, -2, 1], **masks)
+    for call in (sliced, picked):
+        assert [row.kernel for row in li.Interpreter(call.model).profile(call.inputs)] == ["take"]
+
+    def run_sliced(*begin):
+        return li.run(sliced.model, [x.array, np.int64(begin)])[0]
+
+    def run_picked(i, k):
+        return li.run(picked.model, [x.array, np.int32([9, i, 9, k]), np.int32([0] * 4)])[0]
+
+    for i, k in ((0, 0), (2, 3), (1, 2)):
+        np.testing.assert_array_equal(run_sliced(i, 0, k), x.array[i : i + 2, :, k : k + 3])
+        np.testing.assert_array_equal(run_picked(-i, k), x.array[None, -i, ::-2, k])
+    for begin in ((3, 0, 0), (0, 1, 0), (-1, 0, 0), (0, 0, 2**63 - 1)):
+        with pytest.raises(li.InputError, match="out of range"):
+            run_sliced(*begin)
+    for i, k in ((4, 0), (-5, 0), (0, 6)):
+        with pytest.raises(li.InputError, match="out of range"):
+            run_picked(i, k)
+
+
 def test_strided_slice_with_offsets_for_ends(rng):
     x = random(rng, (6, 7), "int32")
     Call("STRIDED_SLICE", x, [1, -2], [3, -4], [2, -1], offset=True).matches_oracle()

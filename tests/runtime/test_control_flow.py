@@ -85,7 +85,8 @@ def test_while_whose_value_grows(count):
 
 def test_while_whose_counter_decides_a_slice():
     def body(g, index, x, total):
-        return g("ADD", index, 1), x, g("ADD", total, g("SLICE", x, index, [1]))
+        following = g("ADD", index, 1)
+        return following, x, g("ADD", total, g("STRIDED_SLICE", x, index, following, [1]))
 
     model = repeated(body, port((1,), "int32"), VECTOR, port((1,)))
     check(model, [np.int32(3), np.int32([0]), X, np.float32([0])], [[3], X, [6]])

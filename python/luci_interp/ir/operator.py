@@ -141,6 +141,10 @@ class Operator:
         """Raise ModelError for shapes that do not fit. Reading something unknown is harmless."""
         return [inputs[0].shape]
 
+    def can_lower_without_values(self, static: Operands[Spec]) -> bool:
+        """Whether the unknown ones among its `static` operands leave the shapes known after all."""
+        return False
+
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         """Emit the steps that fill `outputs`. All views are dense and have passed `configure`."""
         raise NotImplementedError

@@ -26,6 +26,7 @@ from luci_interp.ops.moving import (
     axis_of,
     length_of,
     move,
+    staged,
 )
 
 
@@ -52,12 +53,22 @@ class Slice(Rearrangement, name="SLICE", code=65, table=48):
             x = x.slice(axis, begin, shape[axis])
         return x
 
+    def can_lower_without_values(self, static: Operands[Spec]) -> bool:
+        return static[2].known_value is not None and -1 not in static[2].integers()
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        x, begin = inputs[0], inputs[1]
+        if begin.is_constant:
+            super().lower(emit, inputs, outputs)
+            return
+        with staged(emit, x.type, outputs[0]) as y:
+            emit("take", [x, begin], [y], entries=list(range(x.rank)))
+
 
 def _entries(operand: Spec, rank: int) -> Sequence[Dim]:
-    if operand.known_value is None:
-        return [None] * rank
-    merge(operand.value.size, rank, "the lengths of begin and size, and the input's rank,")
-    return operand.integers()
+    if operand.known_shape is not None:
+        merge(product(operand.shape), rank, "the lengths of begin and size, and the input's rank,")
+    return [None] * rank if operand.known_value is None else operand.integers()
 
 
 class _Cut(NamedTuple):
@@ -66,6 +77,8 @@ class _Cut(NamedTuple):
     start: int
     size: Dim
     step: int = 1
+    entry: int = -1
+    """The entry of `begin` that will give the start, if that is not known yet."""
 
 
 class StridedSlice(Rearrangement, name="STRIDED_SLICE", code=45, table=32):
@@ -86,9 +99,29 @@ class StridedSlice(Rearrangement, name="STRIDED_SLICE", code=45, table=32):
 
     def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
         x = inputs[0]
-        for axis, (start, size, step) in enumerate(self._plan(inputs)[0]):
-            x = x.slice(axis, start, size or 0, 1 if size == 1 else step)
+        for axis, (start, size, step, entry) in enumerate(self._plan(inputs)[0]):
+            if entry < 0:
+                x = x.slice(axis, start, size or 0, 1 if size == 1 else step)
         return x
+
+    def can_lower_without_values(self, static: Operands[Spec]) -> bool:
+        # As in x[i], each axis is either whole or one entry.
+        settled = self.begin_mask & self.end_mask | self.shrink_axis_mask
+        settled |= self.ellipsis_mask | self.new_axis_mask
+        if static[3].known_value is None:
+            return False
+        return all(settled >> i & 1 for i in range(static[3].value.size))
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        cuts = self._plan(inputs)[0]
+        entries = [cut.entry for cut in cuts]
+        if max(entries, default=-1) < 0:
+            super().lower(emit, inputs, outputs)
+        elif outputs[0].size:
+            operands = [self.window(inputs, outputs[0].shape), inputs[1]]
+            with staged(emit, inputs[0].type, outputs[0]) as y:
+                taken = y.reshape([cut.size or 0 for cut in cuts])
+                emit("take", operands, [taken], entries=entries, wraps=1)
 
     def _plan(self, inputs: Operands[Spec]) -> tuple[list[_Cut], Shape]:
         """A cut for each axis of the input, and the result's shape."""
@@ -118,19 +151,29 @@ class StridedSlice(Rearrangement, name="STRIDED_SLICE", code=45, table=32):
         return cuts, tuple(result)
 
     def _cut(self, inputs: Operands[Spec], i: int, extent: Dim) -> _Cut:
-        if extent is None or any(inputs[k].known_value is None for k in (1, 2, 3)):
+        if extent is None or inputs[3].known_value is None:
             return _Cut(0, None)
-        begin, end, step = (inputs[k].integers()[i] for k in (1, 2, 3))
+        step = inputs[3].integers()[i]
         if step == 0:
             raise ModelError(f"the strides {inputs[3].integers()} must not hold a zero")
-        is_open = self.begin_mask >> i & 1
-        start = slice(None if is_open else begin, None, step).indices(extent)[0]
-        if self.shrink_axis_mask >> i & 1:
-            if not (extent if is_open else -extent <= begin < extent):
+        shrinks = self.shrink_axis_mask >> i & 1
+        if shrinks and not extent:
+            raise ModelError("an axis of size 0 has no entry to pick")
+        begin = end = None
+        if not self.begin_mask >> i & 1:
+            if inputs[1].known_value is None:
+                return _Cut(0, 1, entry=i) if shrinks else _Cut(0, None)
+            begin = inputs[1].integers()[i]
+        start = slice(begin, None, step).indices(extent)[0]
+        if shrinks:
+            if not -extent <= (begin or 0) < extent:
                 raise ModelError(f"index {begin} is out of range for an axis of size {extent}")
             return _Cut(start, 1)
-        last = None if self.end_mask >> i & 1 else end + start * self.offset
-        stop = slice(None, last, step).indices(extent)[1]
+        if not self.end_mask >> i & 1:
+            if inputs[2].known_value is None:
+                return _Cut(0, None)
+            end = inputs[2].integers()[i] + start * self.offset
+        stop = slice(None, end, step).indices(extent)[1]
         return _Cut(start, len(range(start, stop, step)), step)
 
 

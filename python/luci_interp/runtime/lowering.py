@@ -85,11 +85,11 @@ class Lowering:
         operator = node.operator
         if not any(operand.static for operand in operator.operand_list):
             return ()
-        return tuple(
-            tensor
-            for position, tensor in enumerate(node.inputs)
-            if tensor and operator.operand_at(position).static and not self.view(tensor).is_constant
-        )
+        static = [t if operator.operand_at(i).static else None for i, t in enumerate(node.inputs)]
+        views = Operands(self.view(tensor) if tensor else None for tensor in static)
+        if operator.can_lower_without_values(views):
+            return ()
+        return tuple(tensor for tensor in static if tensor and not self.view(tensor).is_constant)
 
     def announce(self, tensors: Iterable[Tensor]) -> None:
         """Show the tap that `tensors` have got their values."""
