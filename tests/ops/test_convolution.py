@@ -3,6 +3,7 @@ import pytest
 
 import luci_interp as li
 from luci_interp.ops.convolution import Conv2D, DepthwiseConv2D, TransposeConv
+from tests.quantizer.helpers import assert_litert_agrees
 from tests.support import checks, linear, oracle
 from tests.support.linear import Layer
 from tests.support.models import constant, single, tensor
@@ -116,6 +117,13 @@ def test_weights_and_bias_that_are_inputs(dtype, depthwise, rng):
     expected = oracle.run(layer.model(operator), [layer.x])
     model = single(operator, free, [layer.y_type])
     checks.assert_outputs(model, [checks.guarded(a) for a in arrays], expected, atol=3e-4)
+
+
+def test_litert_rounds_a_transposed_int16_layer_without_bias_once(rng):
+    layer = Layer(rng, "int16", (1, 9, 9, 5), (20, 3, 3, 5))
+    x, weights, _ = layer.operands()
+    model = single(TransposeConv(), [constant([1, 9, 9, 20]), weights, x], [layer.y_type])
+    assert_litert_agrees(model, [li.dequantize(layer.x, layer.x_type)])
 
 
 def test_int16_with_a_32_bit_bias_rounds_twice(rng):

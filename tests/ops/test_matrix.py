@@ -149,6 +149,13 @@ def test_float_data_with_integer_weights(rows, weights, rng):
         checks.assert_outputs(model, [checks.guarded(layer.x)], expected, atol=2e-5)
 
 
+def test_an_int32_result_without_a_scale_holds_the_sums(rng):
+    layer = Layer(rng, "uint8", (5, 70), (19, 70))
+    layer.y_type = li.TypeInfo("int32")
+    x, w = layer.centred()
+    checks.assert_outputs(layer.model(FullyConnected()), [layer.x], np.int32(x @ w.T + layer.b))
+
+
 def test_shuffled_weights(rng):
     layer = Layer(rng, "float32", (3, 5), (32, 5))
     expected = layer.x @ layer.w.T + layer.b

@@ -43,7 +43,10 @@ def _layer(
     else:
         short_product = type.dtype not in (DType.INT8, DType.INT4)
     options = vars(operator)
-    rounding = rounding_of(x, filters, bias, options.get("quantized_bias_type", DType.INT64))
+    bias_type = options.get("quantized_bias_type", DType.INT64)
+    if emit.arithmetic == "litert-reference" and isinstance(operator, TransposeConv):
+        bias_type = DType.INT32 if bias_type is DType.INT32 else DType.INT64
+    rounding = rounding_of(x, filters, bias, bias_type)
     rescale = Rescale.of(x.type, type, y.type, rounding, short_product)
     weights = filters.restride([1, *filters.shape], [0, *filters.strides])
     return Layer.of(emit, weights, bias, options["activation"], rescale)

@@ -48,7 +48,7 @@ class FullyConnected(Operator, name="FULLY_CONNECTED", code=9, table=8):
     quantized_bias_type: DType = option(4, "dtype", default="float32")
 
     operands = "input, weights, bias?"
-    types = linear_types("{x}", "{w}", "{b}", extra=["qint8|quint8, W, int32 -> qint16"])
+    types = linear_types("{x}", "{w}", "{b}", extra=["qint8|quint8, W, int32 -> qint16|int32"])
     rule = Rule(tflite=("int8", "uint8", "int16"), weights=(1, 0), bias=2)
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
@@ -139,8 +139,9 @@ class BatchMatMul(Operator, name="BATCH_MATMUL", code=126, table=101):
         a = emit.dense(_swapped(a)) if self.adj_x else a
         b = b if self.adj_y else _swapped(b)
         rounding: Rounding = "wide" if a.dtype is DType.INT16 else "twice"
+        short_product = b.type.axis is None and emit.arithmetic != "litert-reference"
         target = y.type if y.dtype is not DType.INT32 else TypeInfo("int32")
-        rescale = Rescale.of(a.type, b.type, target, rounding, b.type.axis is None)
+        rescale = Rescale.of(a.type, b.type, target, rounding, short_product)
         y = y.retype(target)
         batch = y.shape[:-2]
         a, b = (v.broadcast_to([*batch, *v.shape[-2:]]) for v in (a, b))
