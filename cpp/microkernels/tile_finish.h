@@ -127,11 +127,9 @@ LUCI_INLINE void finish_bytes(const TileJob& job, const TileRow* rows,
       return store_bytes<Range::kAny>(job, rows, sums);
     }
   }
-  if constexpr (dot::kHasRectified) {
-    if (job.range.zero_point == 0 && job.range.lowest == 0) {
-      rescale_rectified(job, sums);
-      return store_bytes<Range::kFromZero>(job, rows, sums);
-    }
+  if (job.range.zero_point == 0 && job.range.lowest == 0) {
+    rescale_rectified(job, sums);
+    return store_bytes<Range::kFromZero>(job, rows, sums);
   }
   rescale_sums<Finish::kFixed>(job, sums);
   store_bytes<Range::kAny>(job, rows, sums);

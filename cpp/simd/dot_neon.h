@@ -76,7 +76,6 @@ LUCI_INLINE I32 rescale(I32 a, I32 mantissa, I32 shift) {
   return vrshlq_s32(high + I32(vtstq_s32(high, -shift & INT32_MIN)), -shift);
 }
 
-inline constexpr bool kHasRectified = true;
 LUCI_INLINE I32 rescale_rectified(I32 a, I32 mantissa, I32 shift) {
   return vrshlq_s32(vqrdmulhq_s32(a, mantissa), -shift);
 }

@@ -46,9 +46,11 @@ LUCI_INLINE I32 rescale(I32 a, I32 mantissa, I32 shift) {
   return simd::rounding_shift(simd::high_product(a, mantissa), shift);
 }
 
-// An ISA with kHasRectified defines a quicker `rescale` whose negative results may be 1 too high.
-inline constexpr bool kHasRectified = false;
-I32 rescale_rectified(I32 a, I32 mantissa, I32 shift);
+// A quicker `rescale`, whose negative results may be too high, but not above zero.
+LUCI_INLINE I32 rescale_rectified(I32 a, I32 mantissa, I32 shift) {
+  const U32 high = U32(simd::max(simd::high_product(a, mantissa), I32{}));
+  return I32((high + (U32(simd::splat(1)) << U32(shift) >> 1)) >> U32(shift));
+}
 
 // Adds the zero point, from 0 to 255, and saturates to uint8 in the order a, b, c, d.
 LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
