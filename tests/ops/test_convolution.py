@@ -126,6 +126,20 @@ def test_litert_rounds_a_transposed_int16_layer_without_bias_once(rng):
     assert_litert_agrees(model, [li.dequantize(layer.x, layer.x_type)])
 
 
+def test_huge_strides_and_dilations_cost_no_memory(rng):
+    layer = Layer(rng, "float32", (1, 1, 1, 2), (1, 1, 1, 2))
+    x, weights, bias = layer.operands()
+    operator = TransposeConv(stride_h=2**30, stride_w=2**30)
+    model = single(operator, [constant([1, 900, 900, 1]), weights, x, bias], ["float32"])
+    expected = np.full((1, 900, 900, 1), layer.b)
+    expected[0, 0, 0] += layer.x.ravel() @ layer.w.ravel()
+    checks.assert_same(li.run(model, layer.x), expected, atol=1e-5)
+
+    layer = Layer(rng, "int8", (1, 4, 4, 64), (2, 3, 3, 64))
+    with pytest.raises(li.UnsupportedError, match="working memory"):
+        li.Interpreter(layer.model(Conv2D(dilation_w=2**30)))
+
+
 def test_int16_with_a_32_bit_bias_rounds_twice(rng):
     layer = Layer(rng, "int16", (1, 9, 9, 5), (20, 3, 3, 5))
     layer.b_type = layer.b_type.replace(dtype="int32")

@@ -55,8 +55,6 @@ class Convolution final : public Step {
     }
     packing_at_ = checked_add(patches_.scratch_bytes(), wide_scratch(p_, m_));
     spec.reserve_scratch(checked_add(packing_at_, p_.is_fixed() ? 0 : packing_scratch(p_, m_)));
-    require(packing_at_ < int64_t{1} << 36, "a window that spans less than 64 GiB");
-    patches_.make_tables();
     prepare_weights(spec);
   }
 
@@ -176,7 +174,7 @@ class Convolution final : public Step {
   const WideKernels& wide_;
   const int threads_;
   const int64_t column_blocks_, parts_;
-  Patches patches_;
+  const Patches patches_;
   const OutputRange range_;
   int64_t x_bytes_, packing_at_;
   std::shared_ptr<const std::vector<StoredBlock>> stored_;

@@ -55,13 +55,14 @@ Patches::Patches(const Problem& p, const Method& m, Isa isa, int64_t wanted)
   is_contiguous_ = m.columns <= m.block_width && m.columns % m.kernels.lanes == 0 &&
                    (p.columns.y_stride == p.filters || p.columns.output == 1) &&
                    (bands_ == 1 || (m.phases == 1 && p.rows.y_stride == width_ * m.columns));
-  if (!staged_) {
+  if (staged_) {
+    row_stride_ = checked_mul(p.columns.extent(width_ * m.fold), pixel_stride_);
+    const int64_t bytes = checked_mul(staged_rows(bands_), row_stride_);
+    scratch_bytes_ = checked_add(bytes, 2 * kStagingSlack) & -kCacheLine;
+  } else {
     row_stride_ = p.rows.x_stride * element_;
-    return;
   }
-  row_stride_ = checked_mul(p.columns.extent(width_ * m.fold), pixel_stride_);
-  scratch_bytes_ = checked_add(checked_mul(staged_rows(bands_), row_stride_), 2 * kStagingSlack);
-  scratch_bytes_ &= -kCacheLine;
+  make_tables();
 }
 
 void Patches::choose_size(int64_t wanted) {
@@ -116,7 +117,8 @@ void Patches::make_tables() {
                                       : i / per_band * m_.phases * p_.rows.stride +
                                             i % per_band * p_.rows.dilation);
   }
-  const int64_t elements = p_.columns.extent(width_ * m_.fold) * p_.channels;
+  const int64_t elements =
+      std::min(p_.columns.extent(width_ * m_.fold), p_.columns.input) * p_.channels;
   blank_ = AlignedBytes((stages_blocks_ ? m_.block_width : elements) * element_ + kStagingSlack);
   if (element_ == 1) std::fill_n(blank_.data<int8_t>(), blank_.size(), int8_t(p_.x_zero));
   if (element_ == 2) std::fill_n(blank_.data<int16_t>(), blank_.size() / 2, int16_t(p_.x_zero));

@@ -36,8 +36,6 @@ class Patches {
   // See TileJob.
   bool is_contiguous() const { return is_contiguous_; }
 
-  // The tables are made only now, once the scratch is known to be within the limit.
-  void make_tables();
   const std::vector<TileRow>& pixels() const { return pixels_; }
   const std::vector<int64_t>& offsets() const { return offsets_; }
 
@@ -47,6 +45,7 @@ class Patches {
 
  private:
   void choose_size(int64_t wanted);
+  void make_tables();
   int64_t staged_rows(int64_t bands) const;
 
   const Problem& p_;

@@ -191,15 +191,15 @@ class _Phase(NamedTuple):
 
 
 def _phases(window: Window, size: int) -> list[_Phase]:
+    """Those that have both taps and outputs."""
     padding, stride = window.leading_padding(size), window.stride
     phases = []
-    for first in range(min(stride, size)):
-        reach, tap = divmod(first + padding, stride)
-        taps = len(range(tap, window.size, stride))
-        last_tap = tap + (taps - 1) * stride
-        phases.append(
-            _Phase(first, len(range(first, size, stride)), last_tap, taps, taps - 1 - reach)
-        )
+    for tap in range(min(stride, window.size)):
+        first = (tap - padding) % stride
+        taps, outputs = range(tap, window.size, stride), range(first, size, stride)
+        if outputs:
+            before = len(taps) - 1 - (first + padding) // stride
+            phases.append(_Phase(first, len(outputs), taps[-1], len(taps), before))
     return phases
 
 
@@ -247,6 +247,9 @@ class TransposeConv(Operator, name="TRANSPOSE_CONV", code=67, table=49):
             _phases(Window(weights.shape[axis], strides[axis - 1], 1, self.padding), y.shape[axis])
             for axis in (1, 2)
         ]
+        if weights.shape[1] < strides[0] or weights.shape[2] < strides[1]:
+            # No tap reaches some outputs, which get the bias alone.
+            emit_convolution(emit, x, layer._replace(weights=layer.weights.slice(2, 0, 0)), y)
         for down, across in itertools.product(*axes):
             taps, results = layer.weights, y
             for axis, phase, stride in ((1, down, strides[0]), (2, across, strides[1])):
