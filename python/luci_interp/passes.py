@@ -19,6 +19,7 @@ from luci_interp.quantizer import propagation, recoding
 from luci_interp.quantizer.config import read_config, write_config
 from luci_interp.quantizer.constants import encode_joined, merge_copies, rescale_biases
 from luci_interp.quantizer.context import Context, LayerInfo, checked_dtype
+from luci_interp.quantizer.conversions import remove_redundant_quantize
 from luci_interp.quantizer.editing import map_graphs, without_stale_metadata
 from luci_interp.quantizer.folding import fold
 from luci_interp.quantizer.links import linked_tensors
@@ -138,7 +139,7 @@ class RemoveRedundantQuantizePass(Pass):
     """Shortens each chain of QUANTIZE to one, and drops one that changes nothing."""
 
     def _rewrite(self, module: Module) -> Module:
-        return map_graphs(module, propagation.remove_redundant_quantize)
+        return map_graphs(module, remove_redundant_quantize)
 
 
 class QuantizeWeightsPass(Pass):

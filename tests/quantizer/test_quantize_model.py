@@ -190,3 +190,12 @@ def test_signatures_and_metadata_stay_but_a_memory_plan_goes():
     quantized = li.quantize_model(model, np.ones((1, 2)), output_types="float32")
     found = li.load(quantized.to_bytes("tflite"))._module
     assert (found.signatures, found.metadata) == (built.signatures, metadata[1:])
+
+
+def test_a_conversion_that_limits_the_values_stays(rng, scheme):
+    g = li.GraphBuilder()
+    rectified = g.quantize(
+        g.tanh(g.input("x", (1, 8), "float32")), li.TypeInfo("int8", 0.004, -128)
+    )
+    model = g.build([g.logistic(g.dequantize(rectified))])
+    assert_close(model, rng.standard_normal((4, 1, 8)), scheme, (35, 50))

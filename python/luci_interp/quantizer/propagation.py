@@ -24,9 +24,7 @@ from luci_interp.quantizer.editing import (
     is_float,
     operands,
     producers,
-    pruned,
     range_of,
-    rebuilt,
 )
 from luci_interp.quantizer.formulas import fixed_type
 from luci_interp.quantizer.masks import SENTINEL
@@ -141,35 +139,6 @@ def propagate_forward(graph: Graph, convention: Convention) -> Graph:
                 is_tflite = _follows_tflite(source, convention) or tensor.type.dtype is DType.INT8
                 types[tensor] = fixed_type(kinds[tensor], tensor.type, is_tflite)
     return _retyped(graph, types)
-
-
-def remove_redundant_quantize(graph: Graph, through_float: bool = False) -> Graph:
-    """Shorten each chain of QUANTIZE to one, and drop one that changes nothing.
-
-    With `through_float`, a chain may hold a DEQUANTIZE.
-    """
-    same: dict[Tensor | None, Tensor] = {}
-    origins: dict[Tensor, Tensor] = {}
-    nodes = []
-    for node in graph.nodes:
-        inputs = tuple(same.get(tensor, tensor) for tensor in node.inputs)
-        if node.op == "QUANTIZE" and (source := inputs[0]):
-            result = node.outputs[0]
-            if source.type != result.type or result.type.axis is not None:
-                source = origins.get(source, source)
-            origins[result], inputs = source, (source,)
-            # An output of the graph has to stay a tensor of its own.
-            is_needed = result in graph.outputs and source in (*graph.inputs, *graph.outputs)
-            if source.type == result.type and not is_needed:
-                same[result] = source
-                continue
-        elif through_float and node.op == "DEQUANTIZE" and (source := inputs[0]):
-            if is_activation(source) and source.type.axis is None:
-                origins[node.outputs[0]] = origins.get(source, source)
-        nodes.append(node if inputs == node.inputs else replace(node, inputs=inputs))
-    if tuple(nodes) == graph.nodes:
-        return graph
-    return pruned(rebuilt(graph, nodes, [same.get(tensor, tensor) for tensor in graph.outputs]))
 
 
 def _follows_tflite(tensor: Tensor, convention: Convention) -> bool:

@@ -19,6 +19,7 @@ from luci_interp.quantizer.constants import (
     quantize_weights,
 )
 from luci_interp.quantizer.context import Context, Scheme
+from luci_interp.quantizer.conversions import merge_conversions, reach_uint8_through_int8
 from luci_interp.quantizer.editing import (
     conversion,
     derived,
@@ -42,7 +43,6 @@ from luci_interp.quantizer.propagation import (
     propagate_backward,
     propagate_forward,
     real_operands,
-    remove_redundant_quantize,
 )
 from luci_interp.quantizer.recurrent import is_recurrent, quantize_recurrent
 from luci_interp.quantizer.statistics import measured_tensors
@@ -86,10 +86,9 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
         _map_layers(_align(graph, index, convention, plan, demands, names), plan, _with_weights)
         for index, graph in enumerate(module.graphs)
     ]
-    graphs = [remove_redundant_quantize(graph, through_float=True) for graph in graphs]
-    module = replace(module, graphs=tuple(graphs))
+    module = replace(module, graphs=tuple(map(merge_conversions, graphs)))
     if convention.is_tflite:
-        module = map_graphs(module, lambda graph: _reach_uint8_through_int8(graph, names))
+        module = map_graphs(module, lambda graph: reach_uint8_through_int8(graph, names))
     module = merge_copies(module)
     verify_layers(module, plan, convention)
     return _forget_ranges(module, is_constant if context.save_min_max else lambda _: True)
@@ -108,22 +107,6 @@ def _widen_dead_results(graph: Graph) -> Graph:
             if widest and range_of(tensor) == (0, 0):
                 changes[tensor] = with_range(tensor, *widest)
     return graph.substitute(changes) if changes else graph
-
-
-def _reach_uint8_through_int8(graph: Graph, names: Names) -> Graph:
-    """LiteRT has no QUANTIZE from int16 to uint8."""
-    nodes: list[Node] = []
-    for node in graph.nodes:
-        source = node.inputs[0] if node.op == "QUANTIZE" else None
-        if source and source.type.dtype is DType.INT16:
-            (result,) = node.outputs
-            if result.type.dtype is DType.UINT8:
-                type = result.type.replace(dtype="int8", zero_point=result.type.zero_point - 128)
-                signed = replace(derived(result, "_int8", names), type=type)
-                nodes.append(conversion(source, signed))
-                node = conversion(signed, result)
-        nodes.append(node)
-    return rebuilt(graph, nodes)
 
 
 def _with_weights(node: Node, scheme: Scheme) -> Node:
