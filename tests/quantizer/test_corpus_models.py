@@ -18,7 +18,7 @@ from tests.support import corpus
 LEAST_SQNR = {"int8": 15, "uint8": 15, "16x8": 15, "int16": 35}
 # The operators that have no integer form in a scheme.
 _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
-_NOT_IN_TFLITE = ("COS", "CUMSUM", "POW", "SIN")
+_NOT_IN_TFLITE = ("COS", "CUMSUM", "DIV", "POW", "SIN")
 FLOAT_OPERATORS = {
     "int8": _NOT_IN_TFLITE,
     "uint8": (_LSTM,),

@@ -108,21 +108,20 @@ def test_rule(name, scheme):
         assert_litert_agrees(quantized, samples, steps=0 if has_form else 1)
 
 
-@pytest.mark.parametrize(("name", "reason"), [("DIV", "rounds to zero"), ("LESS", "scale of 1")])
-def test_ranges_that_litert_cannot_take_are_named(name, reason):
-    model, _ = example(name)
+def test_ranges_that_litert_cannot_take_are_named():
+    model, _ = example("LESS")
     samples = [[np.linspace(1, 300, 64).reshape(SHAPE)] * 2]
-    with pytest.raises(li.QuantizationError, match=reason):
+    with pytest.raises(li.QuantizationError, match="scale of 1"):
         li.quantize_model(model, samples)
     assert_litert_agrees(li.quantize_model(model, samples, allow_float=True), samples)
 
 
 @pytest.mark.parametrize("scheme", ["int8", "16x8"])
-@pytest.mark.parametrize("name", ["GELU", "LOG", "SQRT"])
+@pytest.mark.parametrize("name", ["GELU", "LEAKY_RELU", "LOG", "RSQRT", "SQRT"])
 def test_litert_agrees_on_a_whole_table(name, scheme):
     g = li.GraphBuilder()
     model = g.build([getattr(g, name.lower())(g.input("x", (1, 40000), "float32"))])
-    samples = np.linspace(-5 if name == "GELU" else 1e-3, 7, 40000).reshape(1, 1, -1)
+    samples = np.linspace(1e-3 if name in POSITIVE else -9, 7, 40000).reshape(1, 1, -1)
     assert_litert_agrees(li.quantize_model(model, samples, **SCHEMES[scheme]), samples)
 
 
@@ -140,7 +139,7 @@ def test_operators_whose_values_come_from_constants(scheme):
 
 
 @pytest.mark.parametrize("scheme", ["int8", "16x8"])
-@pytest.mark.parametrize("name", ["DIV", "MUL", "PRELU"])
+@pytest.mark.parametrize("name", ["MUL", "PRELU"])
 def test_litert_agrees_on_the_precision_of_multipliers(rng, name, scheme):
     g = li.GraphBuilder()
     x, y = (g.input(key, (1, 50_000, 4), "float32") for key in "xy")

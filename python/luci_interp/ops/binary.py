@@ -170,17 +170,13 @@ class Mul(Activated, name="MUL", code=18, table=21):
     rule = Rule(tflite=("int8", "uint8", "int16"))
 
 
-def _divisor_near_zero(ranges: Sequence[tuple[float, float]]) -> str | None:
-    low, high = ranges[1]
-    is_clear = low > high / 100 > 0 or high < low / 100 < 0
-    return None if is_clear else "LiteRT stops at a divisor that rounds to zero"
-
-
 class Div(Activated, name="DIV", code=42, table=29):
     """a / b. Plain integers round towards zero."""
 
     kind = "div"
-    rule = Rule(tflite=("int8", "uint8", "int16"), caveat=_divisor_near_zero)
+    # LiteRT's signed kernels stop at a divisor that rounds to zero, and overflow a shift when the
+    # dividend is small.
+    rule = Rule(tflite=("uint8",))
 
 
 class FloorDiv(Binary, name="FLOOR_DIV", code=90, table=65):

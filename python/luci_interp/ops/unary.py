@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Arithmetic, Emitter
 from luci_interp.ir.legal_types import QUANTIZED, Types
@@ -58,7 +60,11 @@ def emit_unary(emit: Emitter, kind: str, x: View, y: View, alpha: float = 0) -> 
 
 def _emit_piecewise_linear(emit: Emitter, kind: str, x: View, y: View, alpha: float) -> None:
     slopes = (1, alpha) if kind == "leaky_relu" else _SLOPES.get(kind, (1, 1))
-    above, below = (float32_ratio(x.type.scale or 1, y.type.scale or 1, k) for k in slopes)
+    source, target = x.type.scale or 1, y.type.scale or 1
+    if emit.arithmetic == "litert-reference":
+        above, below = (source * float(np.float32(k)) / target for k in slopes)
+    else:
+        above, below = (float32_ratio(source, target, k) for k in slopes)
     lowest, highest = stored_bounds(_CLAMPS.get(kind, BOUNDS["none"]), y.type)
     emit_rescale(emit, x, y, above, below_zero=below, lowest=lowest, highest=highest)
 

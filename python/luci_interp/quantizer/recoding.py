@@ -138,6 +138,9 @@ def _fake_quantize(graph: Graph, names: Names) -> Graph:
 
     def add_rounding(tensor: Tensor, source: Tensor) -> None:
         rounded = derived(tensor, "_FQ_Quantize", names)
+        if tensor.type.dtype is DType.INT16 and tensor.type.zero_point:  # QUANTIZE refuses that.
+            shifted = tensor.type.replace(dtype="uint16", zero_point=tensor.type.zero_point + 2**15)
+            rounded = replace(rounded, type=shifted)
         real[tensor] = replace(derived(tensor, "_FQ_Dequantize", names), type=FLOAT, data=None)
         nodes.extend((conversion(source, rounded), conversion(rounded, real[tensor])))
 
