@@ -11,7 +11,14 @@ import pytest
 import luci_interp as li
 from benchmarks.timing import interleaved
 from luci_interp.ir.graph import Signature
-from tests.quantizer.helpers import LEAST_AGREEMENT, SCHEMES, float_cases, predictions, sqnr
+from tests.quantizer.helpers import (
+    LEAST_AGREEMENT,
+    SCHEMES,
+    float_cases,
+    least_sqnr,
+    predictions,
+    sqnr,
+)
 from tests.support import corpus, environment
 
 RIVAL = environment.ROOT / os.environ.get("LUCI_INTERP_RIVAL", ".venv-rival/bin/python")
@@ -99,4 +106,5 @@ def test_corpus_sqnr():
             for o in SCHEMES.values()
         ]
         print(f"{name:24}{''.join(f'{figure:7.1f}' for figure in row)}")
-        assert np.isfinite(row).all()
+        for scheme, figure in zip(SCHEMES, row, strict=True):
+            assert figure >= least_sqnr(name, scheme)

@@ -15,7 +15,6 @@ from tests.quantizer.helpers import (
 )
 from tests.support import corpus
 
-LEAST_SQNR = {"int8": 15, "uint8": 15, "16x8": 15, "int16": 35}
 # The operators that have no integer form in a scheme.
 _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _NOT_IN_TFLITE = ("COS", "CUMSUM", "DIV", "POW", "SIN")
@@ -24,12 +23,6 @@ FLOAT_OPERATORS = {
     "uint8": (_LSTM,),
     "16x8": (*_NOT_IN_TFLITE, _LSTM, "DEPTH_TO_SPACE", "ELU", "SQUARED_DIFFERENCE"),
     "int16": (_LSTM,),
-}
-# These miss the floor; docs/quantization.md gives the cause. They must not get worse.
-SHORTFALLS = {
-    ("face_full_sparse_fp16", "int8"): 13,
-    ("face_full_sparse_fp16", "uint8"): 13,
-    ("face_short_fp16", "uint8"): 13,
 }
 
 
