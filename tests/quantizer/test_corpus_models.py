@@ -10,6 +10,7 @@ from tests.quantizer.helpers import (
     SCHEMES,
     assert_litert_agrees,
     float_cases,
+    least_sqnr,
     predictions,
     sqnr,
 )
@@ -42,9 +43,7 @@ def test_quantizes_verifies_saves_and_runs(name, scheme):
     passes.QuantizedModelVerifier(context).run(quantized)
     still_float = {n.op for n in quantized.nodes if any(t.type.dtype.is_float for t in n.outputs)}
     assert still_float <= {"DEQUANTIZE", "CAST", *FLOAT_OPERATORS[scheme]}
-    assert min(sqnr(model, quantized, case.inputs)) >= SHORTFALLS.get(
-        (name, scheme), LEAST_SQNR[scheme]
-    )
+    assert min(sqnr(model, quantized, case.inputs)) >= least_sqnr(name, scheme)
     if scheme in ("int8", "16x8") and all(node.operator.code >= 0 for node in quantized.nodes):
         assert_litert_agrees(quantized, case.inputs[:1])
 

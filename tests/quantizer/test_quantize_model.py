@@ -199,3 +199,26 @@ def test_a_conversion_that_limits_the_values_stays(rng, scheme):
     )
     model = g.build([g.logistic(g.dequantize(rectified))])
     assert_close(model, rng.standard_normal((4, 1, 8)), scheme, (35, 50))
+
+
+@pytest.mark.parametrize("masking", ["added", "scaled", "selected"])
+def test_a_mask_saturates_without_a_softmax(rng, scheme, masking):
+    g = li.GraphBuilder()
+    x, keep = g.input("x", (1, 4), "float32"), g.input("keep", (1, 4), "float32")
+    model = g.build([MASKINGS[masking](g, x, keep, float(LOWEST))])
+    samples = [(row, f32([[1, 1, 1, 0]])) for row in rng.standard_normal((8, 1, 4))]
+    quantized = li.quantize_model(model, samples, allow_float=True, **scheme)
+    type = quantized.outputs[0].type
+    for x, keep in samples:
+        (found,) = li.run(quantized, (x, keep), float_io=True)
+        assert li.quantize(found, type)[0, 3] <= type.dtype.limits[0] + (type.dtype == "int16")
+        np.testing.assert_allclose(found[0, :3], x[0, :3], atol=0.03)
+
+
+def test_infinite_bounds_change_nothing(rng, scheme):
+    g = li.GraphBuilder()
+    x = g.input("x", (1, 8), "float32")
+    model = g.build([g.minimum(g.maximum(x, -np.inf), np.inf), g.greater(x, -np.inf)])
+    samples = rng.standard_normal((4, 1, 8))
+    quantized = assert_close(model, samples, scheme, allow_float=True)
+    assert all(li.run(quantized, x, float_io=True)[1].all() for x in samples)

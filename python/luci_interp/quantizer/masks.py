@@ -27,6 +27,7 @@ CONSTANT_MASK, _INPUT_MASK = -5e3, -1e8
 
 _MOVING = (Scale.MOVED, Scale.KEPT, Scale.JOINED)
 _ARITHMETIC = ("ADD", "MUL", "SUB", "DIV")
+_EXTREMES = ("MAX_POOL_2D", "MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN")
 
 
 def mask_floors(graph: Graph) -> dict[Tensor, float]:
@@ -52,18 +53,20 @@ def leave_room_for_masks(graph: Graph, margin: float) -> Graph:
     floors = mask_floors(graph)
     if not floors:
         return graph
-    path = _softmax_path(graph)
     ranges = {t: found for t in graph.tensors if (found := _real_range(t, floors))}
     # An input that is added to the scores is a mask only if it never raises one.
     masked = {t for t in floors if is_constant(t) or (t in graph.inputs and _high(t, ranges) <= 0)}
     for node in graph.nodes:
-        if _carries(node) and not masked.isdisjoint(node.inputs):
-            masked.update(path.intersection(node.outputs))
+        if _carries(node) and not _absorbs(node) and not masked.isdisjoint(node.inputs):
+            masked.update(node.outputs)
     masked.intersection_update(ranges)
 
     wider = dict(ranges)
     for node in reversed(graph.nodes):
-        results = [wider[t] for t in node.outputs if t in wider]
+        # A comparison has no range of its own, so there a sentinel must lie past the other operand.
+        results = [wider[t] for t in node.outputs if t in wider] or [
+            (2 * wider[t][0] - 1, 2 * wider[t][1] + 1) for _, t in operands(node) if t in wider
+        ]
         for _, tensor in operands(node):
             if tensor not in masked or not results:
                 continue
@@ -76,7 +79,7 @@ def leave_room_for_masks(graph: Graph, margin: float) -> Graph:
                 low = min(low, _saturating_operand(node, tensor, reach, ranges))
             elif is_constant(tensor):
                 low = min(low, -reach)
-            elif _carries(node):
+            elif _carries(node) and not _absorbs(node):
                 low = min(low, *(result[0] for result in results))
             if tensor.data is not None and tensor.data.max(initial=0) >= SENTINEL:
                 high = max(high, reach)
@@ -120,6 +123,12 @@ def _moves(node: Node) -> bool:
 
 def _carries(node: Node) -> bool:
     return _moves(node) or node.op in _ARITHMETIC
+
+
+def _absorbs(node: Node) -> bool:
+    """Whether the result of `node` is normally free of the sentinels in its inputs."""
+    is_clamped = getattr(node.operator, "activation", "none") != "none"
+    return is_clamped or node.op in _EXTREMES
 
 
 def _is_softmax(node: Node) -> bool:

@@ -17,6 +17,8 @@ from luci_interp.ir.graph import Graph, Node, Tensor
 from luci_interp.ir.names import Names
 from luci_interp.ir.operator import REGISTRY
 from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ops.binary import Binary
+from luci_interp.ops.unary import Unary
 from luci_interp.quantizer.editing import (
     derived,
     is_constant,
@@ -29,11 +31,6 @@ from luci_interp.quantizer.editing import (
 
 _Order = tuple[int, ...]
 
-_ELEMENTWISE = frozenset(
-    "ABS ADD CEIL COS DIV ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC MAXIMUM MINIMUM "
-    "MUL NEG POW PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE "
-    "SQUARED_DIFFERENCE SUB TANH".split()
-)
 # The operands that have a row for each axis.
 _PER_AXIS = {"PAD": (1,), "PADV2": (1,), "MIRROR_PAD": (1,), "SLICE": (1, 2)}
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN")
@@ -139,7 +136,7 @@ class _Sinker:
             for position in _PER_AXIS[node.op]:
                 rows = np.take(np.asarray(inputs[position].data), _inverse(order), 0)
                 inputs[position] = self._constant(inputs[position], rows)
-        elif node.op in _ELEMENTWISE or node.op == "CONCATENATION":
+        elif isinstance(node.operator, Unary | Binary) or node.op == "CONCATENATION":
             if not all(self._can_follow(tensor, order) for tensor in inputs):
                 return False
             if node.op == "CONCATENATION":
