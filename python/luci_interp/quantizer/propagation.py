@@ -74,9 +74,7 @@ def is_activation(tensor: Tensor) -> bool:
 
 def scale_kind(node: Node) -> Scale | None:
     rule = node.operator.rule
-    kind = rule.scale if rule else None
-    ends_in_tanh = kind is Scale.CALIBRATED and getattr(node.operator, "activation", "") == "tanh"
-    return Scale.TANH if ends_in_tanh else kind
+    return rule.scale if rule else None
 
 
 def propagate_backward(graph: Graph, convention: Convention, frozen: Container[Tensor]) -> Graph:
