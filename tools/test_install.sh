@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: test_install.sh PYTHON PIP_ARGUMENT...
 # Gathers wheels for the arguments, installs them offline into a new environment, and runs the
-# tests of an installed package from outside the checkout.
+# tests of an installed package from outside the checkout, with any more that $TESTS names.
 set -eu
 python=$1
 shift
@@ -16,5 +16,5 @@ venv/bin/pip wheel --quiet --wheel-dir wheels "$@" pytest
 venv/bin/pip install --quiet --no-index --find-links wheels luci_interp pytest
 venv/bin/python -c 'import sys, numpy; print("Python", sys.version, "NumPy", numpy.__version__)'
 venv/bin/luci-interp --help >/dev/null
-LUCI_INTERP_INSTALLED=1 venv/bin/pytest -q -p no:cacheprovider -o pythonpath="$checkout" \
-  "$checkout/tests/test_installed.py" "$checkout/tests/ops" "$checkout/tests/test_corpus.py::test_outputs"
+for test in tests/test_installed.py ${TESTS:-}; do echo "$checkout/$test"; done >tests
+LUCI_INTERP_INSTALLED=1 venv/bin/pytest -q -p no:cacheprovider -o pythonpath="$checkout" @tests

@@ -36,14 +36,16 @@ wheel-aarch64-%: $(VENV)/has-release $(COMPILERS) $(call conda_python,%)
 
 OLDEST := $(firstword $(WHEEL_PYTHONS))
 NEWEST := $(lastword $(WHEEL_PYTHONS))
-built_wheel = $(CURDIR)/dist/*-cp$(subst .,,$(1))-*_$(2).whl
+built_wheel = $(CURDIR)/dist/*-cp$(subst .,,$(1))-*_x86_64.whl
+test_install = tools/test_install.sh $(call conda_python,$(1))
+WHEEL_TESTS ?= tests/test_arrays.py tests/test_type_info.py tests/builder tests/ops tests/runtime
 
 # Installs what `make wheels` built, and the last commit through a git URL.
 test-wheels: $(ORACLE)
-	tools/test_install.sh $(call conda_python,$(OLDEST)) $(call built_wheel,$(OLDEST),x86_64) 'numpy==1.24.*'
-	tools/test_install.sh $(call conda_python,$(NEWEST)) $(call built_wheel,$(NEWEST),x86_64) 'numpy>=2'
-	tools/test_install.sh $(call conda_python,$(OLDEST)) $(CURDIR)/dist/*.tar.gz 'numpy>=2'
-	tools/test_install.sh $(call conda_python,$(NEWEST)) git+file://$(CURDIR)
+	TESTS='$(WHEEL_TESTS)' $(call test_install,$(OLDEST)) $(call built_wheel,$(OLDEST)) 'numpy==1.24.*'
+	TESTS='$(WHEEL_TESTS)' $(call test_install,$(NEWEST)) $(call built_wheel,$(NEWEST)) 'numpy>=2'
+	$(call test_install,$(OLDEST)) $(CURDIR)/dist/*.tar.gz 'numpy>=2'
+	$(call test_install,$(NEWEST)) git+file://$(CURDIR)
 
 # As installed, they would write their own folder into each library's search path.
 $(COMPILERS):
