@@ -47,29 +47,28 @@ LUCI_INLINE void transpose_tile(const uint8_t* source, int64_t source_stride, in
 
 // Tiles at an edge move back and overlap their neighbours. With fewer rows than a tile has, it
 // reads on past each source column. With fewer columns, it writes on past each target row, and the
-// next row overwrites that.
-template <class T, int kBytes>
+// next row overwrites that. Both need `kPartial`.
+template <class T, int kBytes, bool kPartial>
 void transpose_tiles(const uint8_t* source, uint8_t* target, const Plane& plane) {
   constexpr int64_t kSide = 16 / sizeof(T), kCount = kBytes / sizeof(T);
-  // A block uses whole cache lines on both sides while they are still in the cache.
-  constexpr int64_t kBlockRows = 64 / sizeof(T), kBlockColumns = 64;
+  // A band uses whole cache lines of the source while they are still in the cache.
+  constexpr int64_t kBand = 128 / sizeof(T);
   const int64_t rows = plane.rows.size, columns = plane.columns.size;
   const int64_t from = plane.columns.source_stride, to = plane.rows.target_stride;
-  const int64_t lines = simd::min(rows, kSide), sources = simd::min(columns, kCount);
+  const int64_t lines = kPartial ? simd::min(rows, kSide) : kSide;
+  const int64_t sources = kPartial ? simd::min(columns, kCount) : kCount;
   // In long rows, all tiles but the first move back to where their stores are aligned.
   const bool aligns = to % kBytes == 0 && columns >= 8 * kCount;
   const int64_t shift = aligns ? reinterpret_cast<uintptr_t>(target) % kBytes / sizeof(T) : 0;
-  for (int64_t top = 0; top < rows; top += kBlockRows) {
-    const int64_t bottom = simd::min(rows, top + kBlockRows);
-    for (int64_t left = -shift; left < columns; left += kBlockColumns) {
-      const int64_t right = simd::min(columns, left + kBlockColumns);
+  for (int64_t top = 0; top < rows; top += kBand) {
+    const int64_t bottom = simd::min(rows, top + kBand);
+    for (int64_t j = -shift; j < columns; j += kCount) {
+      const int64_t column = simd::clamp<int64_t>(j, 0, columns - sources);
+      const uint8_t* x = source + column * from;
+      uint8_t* y = target + column * sizeof(T);
       for (int64_t i = top; i < bottom; i += kSide) {
         const int64_t row = simd::min(i, rows - lines);
-        for (int64_t j = left; j < right; j += kCount) {
-          const int64_t column = simd::clamp<int64_t>(j, 0, columns - sources);
-          transpose_tile<T, kBytes>(source + column * from + row * sizeof(T), from, sources,
-                                    target + row * to + column * sizeof(T), to, lines);
-        }
+        transpose_tile<T, kBytes>(x + row * sizeof(T), from, sources, y + row * to, to, lines);
       }
     }
   }
@@ -134,9 +133,11 @@ Corner transpose_corner(const uint8_t* source, uint8_t* target, Plane plane) {
     if ((rows -= (kSide - 1) / columns) < kSide) return {};
   }
   if (columns * plane.item_bytes >= kVectorBytes) {
-    transpose_tiles<T, kVectorBytes>(source, target, plane);
+    transpose_tiles<T, kVectorBytes, true>(source, target, plane);
+  } else if (rows >= kSide && columns >= kSide) {
+    transpose_tiles<T, 16, false>(source, target, plane);
   } else {
-    transpose_tiles<T, 16>(source, target, plane);
+    transpose_tiles<T, 16, true>(source, target, plane);
   }
   return {rows, columns};
 }
