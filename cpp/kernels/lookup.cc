@@ -2,12 +2,14 @@
 // one shape and any strides.
 //
 // "lookup": from bytes to bytes. The flag `avoid_vbmi` takes the path of CPUs that lack VBMI.
+//   `bend`, the stored value of real zero in x, may help to find a quicker form of the table.
 // "wide_lookup": from 8 or 16 bits to elements of up to 32 bits.
 #include "microkernels/lookup.h"
 
 #include <cstring>
 #include <optional>
 
+#include "kernels/byte_line.h"
 #include "kernels/elementwise.h"
 
 namespace luci {
@@ -50,9 +52,16 @@ std::unique_ptr<Step> make_lookup(StepSpec& spec) {
   std::memcpy(table.entries, table_of(spec), sizeof table);
   const auto& kernels = kernels_for<LookupKernels>(spec.isa());
   const bool vbmi = !spec.flag("avoid_vbmi") && kernels.bytes_with_vbmi && has_vbmi();
+  const auto bend = uint8_t(spec.has("bend") ? spec.integer("bend") : 0);
   if (const auto ramp = as_ramp(table))
     return make_vectorized(spec, 1, 0.015, kernels.ramp, *ramp, "ramp");
   if (vbmi) return make_vectorized(spec, 1, 0.015, kernels.bytes_with_vbmi, table, "vbmi");
+  // A small tensor would not repay the search.
+  if (kernels.line && spec.output(0).size() >= 2048) {
+    if (const auto line = as_line(table, bend)) {
+      return make_vectorized(spec, 1, 0.04, kernels.line, *line, "line");
+    }
+  }
   return make_vectorized(spec, 1, 0.1, kernels.bytes, table);
 }
 

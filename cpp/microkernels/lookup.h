@@ -14,11 +14,21 @@ struct ByteRamp {
   uint8_t flip, lowest, highest, offset;
 };
 
+// With v = (256 * (x ^ x_flip) + low_byte) * slope >> 16, plus `jump` if v > last_before_jump:
+// ((v + fraction) >> shift) + base, saturated to uint8 and xored with y_flip. Sums saturate too.
+struct ByteLine {
+  uint8_t x_flip = 0, y_flip = 0, low_byte, shift;
+  uint16_t slope, fraction;
+  int16_t base, jump, last_before_jump;
+};
+
 struct LookupKernels {
   RowFunction<ByteEntries> bytes;
   // Null unless the ISA is AVX-512. The CPU must also have VBMI.
   RowFunction<ByteEntries> bytes_with_vbmi;
   RowFunction<ByteRamp> ramp;
+  // Null where `bytes` is about as quick.
+  RowFunction<ByteLine> line;
 };
 
 }  // namespace luci

@@ -6,6 +6,8 @@
 
 #if defined(LUCI_ISA_AVX2)
 #include "simd/dot_avx2.h"
+#elif defined(LUCI_ISA_SCALAR) && defined(__SSE2__)
+#include "simd/dot_sse2.h"
 #elif defined(LUCI_ISA_AVX512VNNI)
 #include "simd/dot_avx512.h"
 #elif defined(LUCI_ISA_NEON) || defined(LUCI_ISA_NEONDOT)

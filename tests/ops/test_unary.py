@@ -165,6 +165,20 @@ def test_sign_of_float64():
     checks.assert_outputs(*unary("SIGN", np.array([1e-300, -1e-300, 0])), np.array([1.0, -1, 0]))
 
 
+def test_requantizing_many_bytes_at_any_ratio(rng):
+    """AVX2 replaces most such tables by arithmetic."""
+    kernels = []
+    for ratio in [0.25, 0.5, 0.75, 2, 100, 1e-3, *2 ** rng.uniform(-6, 4, 150)]:
+        source, target = (random_type(rng, rng.choice(["int8", "uint8"])) for _ in range(2))
+        target = target.replace(scale=source.scale / ratio)
+        x = np.arange(4096).astype(source.dtype.numpy)
+        model = models.single(REGISTRY["QUANTIZE"](), [models.tensor(x.shape, source)], [target])
+        checks.assert_matches_oracle(model, [x])
+        if "avx2" in li.available_isas():
+            kernels.append(li.Interpreter(model, isa="avx2").profile(x, repeats=1)[0].kernel)
+    assert kernels.count("lookup/line") >= 0.9 * len(kernels)
+
+
 @pytest.mark.parametrize("avoid_vbmi", [False, True])
 @pytest.mark.parametrize("shape", ["random", "ramp", "signed ramp", "almost a ramp", "flat"])
 def test_lookup_on_each_path(rng, isa, avoid_vbmi, shape):

@@ -22,8 +22,11 @@ def emit_table(
 ) -> None:
     """Give `y` what `function(emit, x, y, *arguments)` would, by running it on every value now."""
     table = _table(function, x.type, y.type, arguments, emit.arithmetic)
-    primitive = "lookup" if table.nbytes == 256 else "wide_lookup"
-    emit(primitive, [x, emit.constant(table, y.type)], [y])
+    inputs = [x, emit.constant(table, y.type)]
+    if table.nbytes == 256:
+        emit("lookup", inputs, [y], bend=x.type.zero_point)
+    else:
+        emit("wide_lookup", inputs, [y])
 
 
 @functools.lru_cache(64)
