@@ -81,7 +81,7 @@ LUCI_INLINE void store_bytes(const TileJob& job, const TileRow* rows,
                              I32 (&results)[kRows][kVectors]) {
   constexpr int kParts = 4 / kVectors, kPerPart = 4 / kParts;
   const OutputRange& range = job.range;
-  const I16 zero_point = int16_t{range.zero_point} + I16{};
+  const int16_t zero_point = range.zero_point;
   const U8 lowest = range.lowest + U8{}, highest = range.highest + U8{}, flip = range.flip + U8{};
   U8 packed[(kRows + kParts - 1) / kParts];
   LUCI_UNROLL for (int r = 0; r < kRows; r += kParts) {
@@ -91,7 +91,8 @@ LUCI_INLINE void store_bytes(const TileJob& job, const TileRow* rows,
     }
     U8& bytes = packed[r / kParts];
     if constexpr (kRange == Range::kAny) {
-      bytes = simd::max(dot::to_bytes(four[0], four[1], four[2], four[3], zero_point), lowest);
+      bytes =
+          simd::max(simd::narrow8<uint8_t>(four[0], four[1], four[2], four[3], zero_point), lowest);
     } else {
       bytes = simd::narrow8<uint8_t>(four[0], four[1], four[2], four[3]);
     }

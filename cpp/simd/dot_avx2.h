@@ -47,13 +47,6 @@ LUCI_INLINE I32 floored(I32 a, F32 high, F32 low, F32 c) {
   return I32(_mm256_cvtps_epi32(_mm256_fmadd_ps(real, high, _mm256_fmadd_ps(real, low, c))));
 }
 
-LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
-  const M ab = _mm256_adds_epi16(_mm256_packs_epi32(M(a), M(b)), M(zero_point));
-  const M cd = _mm256_adds_epi16(_mm256_packs_epi32(M(c), M(d)), M(zero_point));
-  return U8(
-      _mm256_permutevar8x32_epi32(_mm256_packus_epi16(ab, cd), M(I32{0, 4, 1, 5, 2, 6, 3, 7})));
-}
-
 template <int kParts>
 LUCI_INLINE void store_part(std::byte* target, U8 value, int part, int bytes) {
   static_assert(kParts == 2 || kParts == 4);

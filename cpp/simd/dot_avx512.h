@@ -29,16 +29,10 @@ LUCI_INLINE I32 floored(I32 a, F32 high, F32 low, F32 c) {
   return I32(_mm512_cvt_roundps_epi32(_mm512_fmadd_round_ps(real, high, rest, kDown), kDown));
 }
 
-// Packing and unpacking stay within 128-bit quarters. This order of lanes undoes that.
+// Unpacking stays within 128-bit quarters. This order of lanes undoes that.
 LUCI_INLINE M transposed(M value) {
   return _mm512_permutexvar_epi32(M(I32{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}),
                                   value);
-}
-
-LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
-  const M ab = _mm512_adds_epi16(_mm512_packs_epi32(M(a), M(b)), M(zero_point));
-  const M cd = _mm512_adds_epi16(_mm512_packs_epi32(M(c), M(d)), M(zero_point));
-  return U8(transposed(_mm512_packus_epi16(ab, cd)));
 }
 
 template <int kParts>

@@ -80,11 +80,6 @@ LUCI_INLINE I32 rescale_rectified(I32 a, I32 mantissa, I32 shift) {
   return vrshlq_s32(vqrdmulhq_s32(a, mantissa), -shift);
 }
 
-LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
-  const I16 ab = vqaddq_s16(simd::narrow16(a, b), zero_point);
-  return vqmovun_high_s16(vqmovun_s16(ab), vqaddq_s16(simd::narrow16(c, d), zero_point));
-}
-
 template <int kParts>
 LUCI_INLINE void store_part(std::byte* target, U8 value, int part, int bytes) {
   if (__builtin_expect(bytes == kVectorBytes / kParts, 1)) {

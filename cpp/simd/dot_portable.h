@@ -1,4 +1,4 @@
-// Tile shapes, products, byte packing and interleaving, for any CPU.
+// Tile shapes, products, rescaling and interleaving, for any CPU.
 #pragma once
 
 #include "simd/simd.h"
@@ -50,12 +50,6 @@ LUCI_INLINE I32 rescale(I32 a, I32 mantissa, I32 shift) {
 LUCI_INLINE I32 rescale_rectified(I32 a, I32 mantissa, I32 shift) {
   const U32 high = U32(simd::max(simd::high_product(a, mantissa), I32{}));
   return I32((high + (U32(simd::splat(1)) << U32(shift) >> 1)) >> U32(shift));
-}
-
-// Adds the zero point, from 0 to 255, and saturates to uint8 in the order a, b, c, d.
-LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
-  const auto shifted = [&](I32 v) { return simd::min(v, simd::splat(255)) + zero_point[0]; };
-  return simd::narrow8<uint8_t>(shifted(a), shifted(b), shifted(c), shifted(d));
 }
 
 // Stores the first `bytes` bytes of one of the kParts equal parts of `value`.

@@ -19,9 +19,26 @@ struct Pairs : portable_dot::Pairs {
   LUCI_INLINE static I32 by_row(I32 sum, I32 x, I32 w) { return by_lane(sum, x, w); }
 };
 
-LUCI_INLINE U8 to_bytes(I32 a, I32 b, I32 c, I32 d, I16 zero_point) {
-  return U8(_mm_packus_epi16(_mm_adds_epi16(_mm_packs_epi32(M(a), M(b)), M(zero_point)),
-                             _mm_adds_epi16(_mm_packs_epi32(M(c), M(d)), M(zero_point))));
+// SSE2 multiplies only unsigned lanes and shifts all alike, so this takes the size of `a`, and
+// multiplies by 2^(31 - shift).
+LUCI_INLINE I32 rescale(I32 a, I32 mantissa, I32 shift) {
+  const auto odd = [](M v) { return _mm_srli_epi64(v, 32); };
+  const auto power = [](I32 exponent) { return _mm_cvttps_epi32(__m128((exponent + 127) << 23)); };
+  const I32 sign = a >> 31;
+  const M size = M(U32(a ^ sign) - U32(sign)), factor = power(31 - shift), half = power(shift - 1);
+  // H sends the ties of negative products towards zero.
+  const M nudge = M(sign + (1 << 30));
+  const auto rescaled = [](M v, M m, M first, M second, M by) {
+    const M high = _mm_srli_epi64(_mm_add_epi64(_mm_mul_epu32(v, m), first), 31);
+    return _mm_srli_epi64(_mm_mul_epu32(_mm_add_epi32(high, second), by), 31);
+  };
+  const M evens = rescaled(size, M(mantissa), nudge & M(I32{-1, 0, -1, 0}), half, factor);
+  const M odds = rescaled(odd(size), odd(M(mantissa)), odd(nudge), odd(half), odd(factor));
+  return I32(U32(I32(evens | _mm_slli_epi64(odds, 32)) ^ sign) - U32(sign));
+}
+
+LUCI_INLINE I32 rescale_rectified(I32 a, I32 mantissa, I32 shift) {
+  return rescale(a, mantissa, shift);
 }
 
 LUCI_INLINE void store_zipped(std::byte* target, U16 a, U16 b) {
