@@ -192,6 +192,21 @@ def test_a_long_sequence_equals_its_pieces(rng):
     checks.assert_same(li.run(model, x), expected)
 
 
+@pytest.mark.parametrize("exponent", [-16, -18])
+def test_a_cell_with_a_finer_scale_than_the_oracle_takes(rng, exponent):
+    """The clip keeps the cell within both ranges, so the scales differ only in rounding."""
+    operator = UnidirectionalSequenceLstm(cell_clip=0.12)
+    model = lstm(rng, operator, "int8", LSTM_FORMS[0], (1, 6, 9), 16)
+    cell = model.nodes[0].inputs[19]
+    coarse, fine = li.load(model.to_bytes("tflite")), model
+    coarse.set_type(cell.name, cell.type.replace(scale=2.0**-15))
+    fine.set_type(cell.name, cell.type.replace(scale=2.0**exponent))
+    x = models.random_array(rng, (1, 6, 9), "int8")
+    (expected,) = oracle.run(coarse, x)
+    assert np.ptp(expected) > 10
+    np.testing.assert_allclose(np.int16(li.run(fine, x)[0]), expected, atol=1)
+
+
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [

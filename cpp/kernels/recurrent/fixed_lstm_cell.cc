@@ -44,13 +44,13 @@ class FixedLstmCell final : public Step {
  public:
   explicit FixedLstmCell(StepSpec& spec)
       : io_(spec, DType::kI16, DType::kI32),
-        cell_bits_(spec.integer("cell_bits", 0, kMostCellBits)),
+        cell_bits_(spec.integer("cell_bits", -14, kMostCellBits)),
         cell_limit_(spec.integer("cell_limit", 1, 32768)),
         zero_point_(spec.integer("zero_point", INT16_MIN, INT16_MAX)),
         hidden_(lane_multiplier(spec.real("hidden_ratio"))),
         logistic_(activation_table(kLogistic)),
         gate_tanh_(activation_table(3)),
-        cell_tanh_(activation_table(cell_bits_)),
+        cell_tanh_(activation_table(std::max(cell_bits_, 0))),
         add_rescaled_(kernels_for<RecurrentKernels>(spec.isa()).add_rescaled) {
     const bool has_sums = io_.from_input.dtype == DType::kI32;
     require(has_sums || io_.from_input.dtype == DType::kI16, "int32 or int16 products");
@@ -108,7 +108,13 @@ class FixedLstmCell final : public Step {
     }
 
     compute_gate(context, item, next, logistic_, output);
-    for (int64_t i = 0; i < units; ++i) products[i] = output[i] * cell_tanh_[cell[i]];
+    if (cell_bits_ >= 0) {
+      for (int64_t i = 0; i < units; ++i) products[i] = output[i] * cell_tanh_[cell[i]];
+    } else {
+      for (int64_t i = 0; i < units; ++i) {
+        products[i] = output[i] * cell_tanh_[shifted_product(cell[i], 1, -cell_bits_)];
+      }
+    }
     std::fill_n(output, io_.padded, zero_point_);
     add_rescaled_(output, products, units, hidden_);
     if (io_.hidden.dtype == DType::kI16) {

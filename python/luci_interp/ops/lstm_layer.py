@@ -171,10 +171,10 @@ class IntegerLstm(FloatLstm):
         layer = self.layer
         mantissa, exponent = math.frexp(layer.cell.type.scale)
         self.cell_bits = 14 + exponent
-        if mantissa != 0.5 or not 0 <= self.cell_bits <= 11:
+        if mantissa != 0.5 or not -14 <= self.cell_bits <= 11:
             raise UnsupportedError(
                 f"the cell state's scale is {layer.cell.type.scale}, but must be a power of two "
-                "from 2^-15 to 2^-4"
+                "from 2^-29 to 2^-4"
             )
         if self.options.activation != "tanh" or layer.state_weights[0].rank != 2:
             raise UnsupportedError("an integer LSTM needs tanh, and full recurrent matrices")
