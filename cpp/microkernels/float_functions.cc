@@ -34,7 +34,8 @@ LUCI_INLINE F32 gelu_tanh(F32 x) {
   return x * simd::logistic(x * simd::polynomial(x * x, 1.59576912f, 1.59576912f * 0.044715f));
 }
 LUCI_INLINE F32 hard_swish(F32 x) {
-  return x * (simd::clamp(x + 3, F32{}, simd::splat(6.0f)) * (1.0f / 6));
+  // These are the reference's very roundings, which a QUANTIZE that follows can tell apart.
+  return x > 1e37f ? x : x * simd::clamp(x + 3, F32{}, simd::splat(6.0f)) / 6;
 }
 
 LUCI_INLINE F32 add(F32 a, F32 b) { return a + b; }

@@ -200,3 +200,9 @@ def test_lookup_on_each_path(rng, isa, avoid_vbmi, shape):
         "",
     )
     checks.assert_same(program.run([checks.guarded(x)]), table[x])
+
+
+def test_float_hard_swish_rounds_as_the_oracle_does(rng):
+    g = li.GraphBuilder()
+    model = g.build([g.hard_swish(g.input("x", (999,), "float32"))])
+    checks.assert_matches_oracle(model, [rng.uniform(-4, 4, 999).astype("float32")])
