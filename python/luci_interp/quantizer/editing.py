@@ -107,7 +107,7 @@ def rebuilt(graph: Graph, nodes: Iterable[Node], outputs: Sequence[Tensor] | Non
 
 def pruned(graph: Graph) -> Graph:
     """`graph` without the nodes whose results are never used."""
-    nodes = Schedule(graph, keep_unused=False).nodes
+    nodes = Schedule(graph, keep_unused=False, respell=False).nodes
     return graph if len(nodes) == len(graph.nodes) else rebuilt(graph, nodes)
 
 

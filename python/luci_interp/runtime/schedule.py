@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from luci_interp.ir.graph import Graph, Node, Tensor
+from luci_interp.runtime.idioms import respelled
 
 
 class Schedule:
     """The nodes of `graph` that have an effect or whose results are used, in order."""
 
-    def __init__(self, graph: Graph, keep_unused: bool) -> None:
+    def __init__(self, graph: Graph, keep_unused: bool, respell: bool = True) -> None:
         self.graph = graph
         needed: set[Tensor | None] = set(graph.outputs)
         self.nodes: list[Node] = []
-        for node in reversed(graph.nodes):
+        for node in reversed(respelled(graph) if respell and not keep_unused else graph.nodes):
             if keep_unused or node.operator.has_effects or not needed.isdisjoint(node.outputs):
                 self.nodes.append(node)
                 needed.update(node.inputs)
