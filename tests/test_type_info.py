@@ -69,7 +69,7 @@ def test_illegal_quantization(arguments, axis, message):
         TypeInfo(*arguments, axis=axis)
 
 
-@pytest.mark.parametrize("dtype", ["int3", "complex64", np.complex64, None, 8])
+@pytest.mark.parametrize("dtype", ["int3", "complex128", np.complex128, None, 8])
 def test_unknown_dtypes(dtype):
     with pytest.raises(li.UnsupportedError, match="is not one of"):
         TypeInfo(dtype)

@@ -17,7 +17,8 @@ enum class DType : uint8_t {
   kU64,
   kF16,
   kF32,
-  kF64
+  kF64,
+  kC64
 };
 
 struct DTypeInfo {
@@ -26,8 +27,9 @@ struct DTypeInfo {
 };
 
 inline constexpr DTypeInfo kDTypes[] = {
-    {"bool", 1},   {"int8", 1},  {"uint8", 1},  {"int16", 2},   {"uint16", 2},  {"int32", 4},
-    {"uint32", 4}, {"int64", 8}, {"uint64", 8}, {"float16", 2}, {"float32", 4}, {"float64", 8},
+    {"bool", 1},    {"int8", 1},    {"uint8", 1},     {"int16", 2},  {"uint16", 2},
+    {"int32", 4},   {"uint32", 4},  {"int64", 8},     {"uint64", 8}, {"float16", 2},
+    {"float32", 4}, {"float64", 8}, {"complex64", 8},
 };
 
 constexpr int size_of(DType dtype) { return kDTypes[static_cast<int>(dtype)].size; }

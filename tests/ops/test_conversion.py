@@ -86,14 +86,14 @@ def test_illegal_types(operator, source, target):
 
 @pytest.mark.parametrize("source", PLAIN)
 def test_cast_between_all_dtypes(rng, source):
-    if source.startswith("float"):
+    if source.startswith(("float", "complex")):
         x = rng.uniform(0, 127, 300).astype(source)
     else:
         x = (rng.integers(-(2**63), 2**63, 300) >> rng.integers(0, 64, 300)).astype(source)
     x[0] = 0
     for target in PLAIN:
         with np.errstate(over="ignore"):
-            checks.assert_outputs(*case(Cast(), x, source, target), x.astype(target))
+            checks.assert_outputs(*case(Cast(), x, source, target), x.real.astype(target))
 
 
 @pytest.mark.parametrize("target", ["int8", "uint8", "int32", "int64", "uint64"])

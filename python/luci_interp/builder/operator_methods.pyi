@@ -117,6 +117,10 @@ class OperatorMethods:
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """Rounds up to an integer."""
+    def complex_abs(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The square root of the sum of the squares of the real and imaginary parts."""
     def concatenation(
         self,
         inputs: Sequence[Operand],
@@ -145,6 +149,43 @@ class OperatorMethods:
     ) -> Value:
         """Convolution with weights [out, height, width, in]; fewer `in` channels make it
         grouped."""
+    def conv_3d(
+        self,
+        input: Operand,
+        weights: Operand,
+        bias: Operand | None = None,
+        *,
+        padding: Literal["same", "valid"] = "same",
+        stride_d: int = 1,
+        stride_w: int = 1,
+        stride_h: int = 1,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        dilation_d: int = 1,
+        dilation_w: int = 1,
+        dilation_h: int = 1,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """Convolution with weights [depth, height, width, in, out]."""
+    def conv_3d_transpose(
+        self,
+        output_shape: Operand,
+        weights: Operand,
+        input: Operand,
+        bias: Operand | None = None,
+        *,
+        padding: Literal["same", "valid"] = "same",
+        stride_d: int = 1,
+        stride_w: int = 1,
+        stride_h: int = 1,
+        activation: Literal["none", "relu", "relu_n1_to_1", "relu6"] = "none",
+        dilation_d: int = 1,
+        dilation_w: int = 1,
+        dilation_h: int = 1,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The transpose of a convolution, with weights [depth, height, width, out, in]."""
     def cos(
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
@@ -345,6 +386,10 @@ class OperatorMethods:
         self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:
         """x * relu6(x + 3) / 6."""
+    def imag(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The imaginary part."""
     def instance_norm(
         self,
         input: Operand,
@@ -641,6 +686,10 @@ class OperatorMethods:
         """The number of the input's axes."""
     def read_variable(self, handle: Operand, type: TypeLike, *, name: str | None = None) -> Value:
         """Gives the values that were last assigned to a variable, in the shape that they had."""
+    def real(
+        self, input: Operand, *, type: TypeLike | None = None, name: str | None = None
+    ) -> Value:
+        """The real part."""
     def reduce_all(
         self,
         input: Operand,
@@ -759,6 +808,16 @@ class OperatorMethods:
         name: str | None = None,
     ) -> Value:
         """Reverses the given axes."""
+    def rfft2d(
+        self,
+        input: Operand,
+        fft_length: Operand,
+        *,
+        type: TypeLike | None = None,
+        name: str | None = None,
+    ) -> Value:
+        """The Fourier transform of the last two axes, cut or padded to `fft_length`, powers of
+        two."""
     def right_shift(
         self, a: Operand, b: Operand, *, type: TypeLike | None = None, name: str | None = None
     ) -> Value:

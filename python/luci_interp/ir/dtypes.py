@@ -33,6 +33,7 @@ class DType(str, enum.Enum):
     UINT32 = "uint32"
     UINT64 = "uint64"
     BOOL = "bool"
+    COMPLEX64 = "complex64"
 
     def __str__(self) -> str:
         return self._value_

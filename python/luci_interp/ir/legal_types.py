@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
@@ -62,7 +63,7 @@ class Types:
     def result_dtype(self, inputs: Sequence[TypeInfo | None], index: int) -> DType | None:
         """The usual dtype of output `index`, or None if the known inputs leave it open."""
         dtypes = {
-            outputs[min(index, len(outputs) - 1)][0].lstrip("qc")
+            re.sub("^[qc](?=u?int)", "", outputs[min(index, len(outputs) - 1)][0])
             for accepted, outputs in self._expanded
             if _fits(accepted, inputs)
         }

@@ -25,7 +25,13 @@ Rounding = Literal["twice", "upward", "tonearest"]
 FLOAT32 = TypeInfo("float32")
 _FLOAT64, _INT32, _INT64 = TypeInfo("float64"), TypeInfo("int32"), TypeInfo("int64")
 _STORED = "cint8|cuint8|cint16|cint32|cint4|cuint4|cuint16|cint64|cuint32"
-_WHOLE_BYTES = "|".join(d for d in DType if d.bits >= 8 and d is not DType.BOOL)
+_WHOLE_BYTES = "|".join(d for d in DType if d.bits >= 8 and (d.is_integer or d.is_float))
+
+
+def complex_parts(view: View) -> list[View]:
+    """The real and the imaginary parts of complex64 values."""
+    strides = [2 * stride for stride in view.strides]
+    return [View(view.buffer, view.shape, FLOAT32, view.offset + skip, strides) for skip in (0, 4)]
 
 
 def emit_convert(emit: Emitter, x: View, y: View, rounding: Rounding = "twice") -> None:
@@ -175,6 +181,11 @@ class Cast(Operator, name="CAST", code=53):
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         x, y = inputs[0], outputs[0]
+        if x.dtype is DType.COMPLEX64 and y.dtype is not x.dtype:
+            x = complex_parts(x)[0]
+        elif y.dtype is DType.COMPLEX64 and y.dtype is not x.dtype:
+            y, imaginary = complex_parts(y)
+            emit.copy(emit.constant(0, FLOAT32), imaginary)
         # A quantized tensor stands for floats, but casting it to floats asks for what it stores.
         if y.type.is_quantized and y.dtype.bits <= 16:
             emit_convert(emit, x, y)

@@ -107,6 +107,8 @@ def _converted(value: Any, tensor: Tensor) -> Array:
 def _dtype_mismatch(given: np.dtype[Any], tensor: Tensor) -> str | None:
     """Why `given` cannot be converted, or None if it can."""
     wanted = tensor.type.dtype.numpy
+    if wanted.kind == "c" and given.kind in "biufc":
+        return None
     if given.kind not in "biuf":
         return "give an array of real numbers"
     if wanted.kind == "f" or given.name == wanted.name:
