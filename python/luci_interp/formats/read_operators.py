@@ -11,6 +11,7 @@ import numpy as np
 import luci_interp.ops  # noqa: F401 - fills the registry
 from luci_interp.errors import ModelError, UnsupportedError
 from luci_interp.formats import schema
+from luci_interp.formats.expansions import Composite, TransposeConvBias
 from luci_interp.formats.flatbuffer import Table, read_flex_map
 from luci_interp.formats.read_tensors import read_dtype
 from luci_interp.ir.operator import CUSTOM_CODE, REGISTRY, Operator
@@ -39,6 +40,7 @@ def read_code(table: Table) -> OperatorCode:
 def find_operators(codes: Iterable[OperatorCode]) -> dict[OperatorCode, type[Operator]]:
     """The class of each code. One error lists all that have none."""
     known = {cls.name if cls.code == CUSTOM_CODE else cls.code: cls for cls in REGISTRY.values()}
+    known |= {Composite.code: Composite, TransposeConvBias.name: TransposeConvBias}
     missing = [code for code in dict.fromkeys(codes) if code not in known]
     if missing:
         raise UnsupportedError(_describe_missing(missing))
@@ -64,6 +66,8 @@ def _describe_missing(codes: list[OperatorCode]) -> str:
 
 def read_operator(cls: type[Operator], table: Table) -> Operator:
     """`table` is the schema's Operator."""
+    if issubclass(cls, Composite | TransposeConvBias):
+        return cls.read(table)
     if not (cls.options or cls.table):
         return cls()
     if cls.code == CUSTOM_CODE:

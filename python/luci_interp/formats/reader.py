@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from luci_interp.errors import LuciError, ModelError, UnsupportedError, located
 from luci_interp.formats import schema
+from luci_interp.formats.expansions import Composite, TransposeConvBias, inline_composites
 from luci_interp.formats.flatbuffer import FlatBuffer, Table
 from luci_interp.formats.metadata import with_layout_noted
 from luci_interp.formats.read_operators import find_operators, read_code, read_operator
 from luci_interp.formats.read_tensors import Buffers, pick, read_tensor
 from luci_interp.formats.sources import Source, identify, read_source, unzipped
+from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Graph, Module, Node, Signature, Tensor
 from luci_interp.ir.names import Names
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.structure import check_structure
+from luci_interp.ops.convolution import HybridConv2D
 
 
 def read_module(source: Source) -> Module:
@@ -57,6 +61,10 @@ def _read_graphs(root: Table, buffers: Buffers) -> tuple[Graph, ...]:
     if not tables:
         raise ModelError("the model has no subgraph")
     codes = [read_code(table) for table in root.tables(schema.Model.OPERATOR_CODES)]
+    versions = [
+        table.number(schema.OperatorCode.VERSION, "i", 1)
+        for table in root.tables(schema.Model.OPERATOR_CODES)
+    ]
     nodes = [
         [
             (pick(codes, node.number(schema.Operator.OPCODE_INDEX, "I"), "operator code"), node)
@@ -70,16 +78,29 @@ def _read_graphs(root: Table, buffers: Buffers) -> tuple[Graph, ...]:
         for table in tables
     ]
     names = Names(name.decode(errors="replace") for graph in tensors for name, _ in graph)
-    return tuple(
-        _read_graph(table, tensors[i], [(classes[c], node) for c, node in nodes[i]], names, buffers)
+    graphs = tuple(
+        _read_graph(
+            table,
+            tensors[i],
+            [(classes[c], node) for c, node in nodes[i]],
+            versions,
+            names,
+            buffers,
+        )
         for i, table in enumerate(tables)
     )
+    if Composite.code not in codes:
+        return graphs
+    signatures = root.tables(schema.Model.SIGNATURE_DEFS)
+    entries = {0, *(table.number(schema.SignatureDef.SUBGRAPH_INDEX, "I") for table in signatures)}
+    return inline_composites(graphs, entries, names, root.file.spend)
 
 
 def _read_graph(
     table: Table,
     tensor_tables: Sequence[tuple[bytes, Table]],
     node_tables: Sequence[tuple[type[Operator], Table]],
+    versions: Sequence[int],
     names: Names,
     buffers: Buffers,
 ) -> Graph:
@@ -99,7 +120,10 @@ def _read_graph(
     nodes = []
     for index, (cls, node) in enumerate(node_tables):
         try:
-            nodes.append(_read_node(cls, node, tensors))
+            read = _read_node(cls, node, tensors)
+            if _is_hybrid(read) and versions[node.number(schema.Operator.OPCODE_INDEX, "I")] > 1:
+                read = replace(read, operator=HybridConv2D(**vars(read.operator)))
+            nodes.append(cls.builtin(read, names) if issubclass(cls, TransposeConvBias) else read)
         except LuciError as error:
             raise located(error, f"node {index} ({cls.name})") from None
     outputs = table.numbers(schema.SubGraph.OUTPUTS, "i")
@@ -121,6 +145,12 @@ def _read_node(cls: type[Operator], table: Table, tensors: Sequence[Tensor]) -> 
         tuple(pick(tensors, i, "output tensor") for i in table.numbers(slots.OUTPUTS, "i")),
         tuple(pick(tensors, i, "tensor") for i in table.numbers(slots.INTERMEDIATES, "i")),
     )
+
+
+def _is_hybrid(node: Node) -> bool:
+    if node.op != "CONV_2D":
+        return False
+    return [t and t.type.dtype for t in node.inputs[:2]] == [DType.FLOAT32, DType.INT8]
 
 
 def _read_signature(table: Table, graphs: Sequence[Graph]) -> Signature | None:

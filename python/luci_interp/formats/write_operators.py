@@ -11,18 +11,22 @@ from luci_interp.formats.table_writer import Field, TableWriter, optional
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.operator import CUSTOM_CODE, Operator
 from luci_interp.ir.options import Option
+from luci_interp.ops.convolution import HybridConv2D
 
 # A version only decides whether a runtime looks an operator up: its kernel is the same for all.
-# So each operator gets the lowest version that TFLite registers.
+# So each operator gets the lowest version that TFLite registers, but for a hybrid convolution,
+# which the reader tells by its version.
 _FIRST_VERSIONS = {"BROADCAST_TO": 2}
+_HYBRID_VERSION = 5
 
 
 def write_code(out: TableWriter, cls: type[Operator]) -> int:
+    version = _HYBRID_VERSION if cls is HybridConv2D else _FIRST_VERSIONS.get(cls.name, 1)
     slots = schema.OperatorCode
     return out.table(
         {
             slots.CUSTOM_CODE: out.string(cls.name) if cls.code == CUSTOM_CODE else None,
-            slots.VERSION: optional("i", _FIRST_VERSIONS.get(cls.name, 1), default=1),
+            slots.VERSION: optional("i", version, default=1),
             slots.BUILTIN_CODE: optional("i", cls.code),
             slots.DEPRECATED_BUILTIN_CODE: ("b", min(cls.code, schema.LAST_DEPRECATED_CODE)),
         }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from luci_interp.errors import ModelError
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
@@ -19,9 +19,14 @@ def check_structure(module: Module) -> None:
     """Each tensor is written once and before it is read, and no graph calls itself."""
     for graph in module.graphs:
         _check_order(graph)
-    calls = {i: list(_callees(graph, len(module.graphs))) for i, graph in enumerate(module.graphs)}
+    call_order(module.graphs)
+
+
+def call_order(graphs: Sequence[Graph]) -> list[int]:
+    """The index of each graph, after those of the graphs that it calls."""
+    calls = {i: list(_callees(graph, len(graphs))) for i, graph in enumerate(graphs)}
     try:
-        graphlib.TopologicalSorter(calls).prepare()
+        return list(graphlib.TopologicalSorter(calls).static_order())
     except graphlib.CycleError as error:
         chain = " -> ".join(map(str, reversed(error.args[1])))
         raise ModelError(f"subgraphs call each other recursively: {chain}") from None

@@ -17,8 +17,10 @@ from luci_interp.ir.shapes import Shape, merge, require_rank
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import NOT_A_CLAMP
+from luci_interp.ops.hybrid import emit_hybrid, is_hybrid
 from luci_interp.ops.linear import (
     Layer,
+    Pair,
     Rescale,
     check_bias,
     check_channel_axis,
@@ -88,19 +90,17 @@ class _Convolution(Operator):
         return [(x[0], *sizes, filters)]
 
     def _emit(self, emit: Emitter, x: View, layer: Layer, y: View, depthwise: bool) -> None:
+        emit_convolution(emit, x, layer, y, depthwise=depthwise, **self._geometry(x, layer))
+
+    def _geometry(self, x: View, layer: Layer) -> dict[str, Pair]:
         down, across = self._windows(layer.weights.shape[1:])
         assert down
         assert across
-        emit_convolution(
-            emit,
-            x,
-            layer,
-            y,
-            strides=(down.stride, across.stride),
-            dilations=(down.dilation, across.dilation),
-            before=(down.leading_padding(x.shape[1]), across.leading_padding(x.shape[2])),
-            depthwise=depthwise,
-        )
+        return {
+            "strides": (down.stride, across.stride),
+            "dilations": (down.dilation, across.dilation),
+            "before": (down.leading_padding(x.shape[1]), across.leading_padding(x.shape[2])),
+        }
 
     def _emit_depthwise(self, emit: Emitter, x: View, layer: Layer, y: View) -> None:
         if x.shape[3] > 1 and (multiplier := y.shape[3] // x.shape[3]) > 1:
@@ -139,7 +139,9 @@ class Conv2D(_Convolution, name="CONV_2D", code=3, table=1):
         x, weights, y = inputs[0], widened(emit, inputs[1]), outputs[0]
         layer = _layer(emit, self, x, weights, inputs.get(2), y)
         depth = weights.shape[3]
-        if depth == x.shape[3]:
+        if depth == x.shape[3] and isinstance(self, HybridConv2D) and is_hybrid(emit, x, layer, y):
+            emit_hybrid(emit, x, layer, y, len(layer.scales) > 1, **self._geometry(x, layer))
+        elif depth == x.shape[3]:
             self._emit(emit, x, layer, y, False)
         elif depth == 1:
             self._emit_depthwise(emit, x, layer, y)
@@ -149,6 +151,10 @@ class Conv2D(_Convolution, name="CONV_2D", code=3, table=1):
             for group in range(groups):
                 part, results = layer.part(group * count, count), y.slice(3, group * count, count)
                 self._emit(emit, x.slice(3, group * depth, depth), part, results, False)
+
+
+class HybridConv2D(Conv2D):
+    """CONV_2D that quantizes its float data. A file says so by the operator's version alone."""
 
 
 class DepthwiseConv2D(_Convolution, name="DEPTHWISE_CONV_2D", code=4, table=2):

@@ -18,6 +18,7 @@ from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import NOT_A_CLAMP
+from luci_interp.ops.hybrid import emit_hybrid, is_hybrid
 from luci_interp.ops.linear import (
     INTEGER_WEIGHTS,
     Layer,
@@ -43,7 +44,6 @@ class FullyConnected(Operator, name="FULLY_CONNECTED", code=9, table=8):
     activation: str = option(0, ACTIVATIONS, default="none", refused=NOT_A_CLAMP)
     weights_format: int = option(1, "int8", default=0)
     keep_num_dims: bool = option(2, "bool", default=False)
-    # How TFLite quantizes a float input for integer weights. Here the input stays float.
     asymmetric_quantize_inputs: bool = option(3, "bool", default=False)
     quantized_bias_type: DType = option(4, "dtype", default="float32")
 
@@ -92,8 +92,12 @@ class FullyConnected(Operator, name="FULLY_CONNECTED", code=9, table=8):
         rescale = Rescale.of(x.type, weights.type, y.type, rounding, short_product)
         layer = Layer.of(emit, as_filters(weights), bias, self.activation, rescale)
         rows = math.prod(y.shape[:-1])
-        x, y = x.reshape([rows, depth]), y.reshape([rows, filters])
-        emit_convolution(emit, as_images(x), layer, as_images(y))
+        x, y = as_images(x.reshape([rows, depth])), as_images(y.reshape([rows, filters]))
+        if self.asymmetric_quantize_inputs and is_hybrid(emit, x, layer, y):
+            x, y = x.reshape([rows, 1, 1, depth]), y.reshape([rows, 1, 1, filters])
+            emit_hybrid(emit, x, layer, y, asymmetric=True)
+        else:
+            emit_convolution(emit, x, layer, y)
 
     def macs(self, inputs: Operands[View], outputs: Sequence[View]) -> int:
         return outputs[0].size * inputs[1].shape[1]
