@@ -9,6 +9,7 @@ import luci_interp as li
 from tests.fuzz.cases import Case, grouped
 from tests.support import models
 from tests.support.graphs import counting_loop, port, running_sum, simple
+from tests.support.processes import run_python
 from tests.support.random_graphs import random_graph
 
 
@@ -26,3 +27,20 @@ def test_scales_along_the_columns_are_not_taken_for_those_of_the_rows():
     model = simple(lambda g, x: g("SVDF", x, weights, times, None, state, rank=1), port((1, 2)))
     with pytest.raises(li.UnsupportedError, match="must run along axis 0"):
         li.Interpreter(model)
+
+
+def test_a_huge_dilation_is_refused_before_its_padding_is_allocated():
+    run_python(
+        """
+        weights = np.ones((1, 2, 3, 16), np.float32)
+        model = simple(
+            lambda g, x: g("DEPTHWISE_CONV_2D", x, weights, dilation_w=2**24), port((1, 3, 12, 16))
+        )
+        cap_memory(100 << 20)
+        try:
+            li.Interpreter(model, limits=li.Limits(memory_bytes=1 << 25))
+            sys.exit("it was accepted")
+        except li.UnsupportedError as error:
+            assert "past the limit" in str(error), error
+        """
+    )
