@@ -23,7 +23,11 @@ SAMPLE = [
     "mlperf_kws_int8",
     "mlperf_resnet_int8",
     "mlperf_vww_float",
-    "mlperf_vww_int8",
+    "mobilenet_v1_025_uint8",
+    "mobilenet_v2_035_int8",
+    "seanet_add_00",
+    "seanet_conv_00",
+    "seanet_transpose_conv_00",
 ]
 
 

@@ -10,14 +10,17 @@ QEMU_ARM := qemu-aarch64 -L $(ARM_ROOT)
 ifdef QUICK
 EMULATED_TESTS = tests/test_installed.py
 else
-EMULATED_TESTS = tests/test_installed.py tests/test_arrays.py tests/ops
+EMULATED_TESTS = tests/test_installed.py tests/test_corpus.py::test_outputs
 endif
 
 # $(call emulate,build folder,emulator,Python,the ISAs that this CPU must report)
+# The corpus runs on the first ISA, with two threads. QEMU 7.2 itself aborts when a forked child
+# starts a thread, so that test is left to `make test`.
 define emulate
-$(2) $(1)/luci_tests --gtest_brief=1
+$(2) $(1)/luci_tests --gtest_brief=1 --gtest_filter=-ThreadPool.HasWorkersAgainAfterFork
 PYTHONPATH=$(abspath $(1))/site LUCI_INTERP_INSTALLED=1 LUCI_INTERP_EMULATED_ISAS='$(4)' \
-  $(2) $(3) -S -m pytest -q -o pythonpath=. $(EMULATED_TESTS) $(PYTEST_FLAGS)
+  $(2) $(3) -S -m pytest -q -o pythonpath=. $(EMULATED_TESTS) \
+  -k 'not test_outputs or ($(firstword $(4))- and -2])' $(PYTEST_FLAGS)
 endef
 
 # $(call install_wheel,build folder,architecture)
