@@ -15,11 +15,12 @@ endif
 
 # $(call emulate,build folder,emulator,Python,the ISAs that this CPU must report)
 # The corpus runs on the first ISA, with two threads. QEMU 7.2 itself aborts when a forked child
-# starts a thread, so that test is left to `make test`.
+# starts a thread, so that test is left to `make test`. A core type set for NumPy's BLAS is the
+# host's, and must not reach the emulated CPU.
 define emulate
 $(2) $(1)/luci_tests --gtest_brief=1 --gtest_filter=-ThreadPool.HasWorkersAgainAfterFork
 PYTHONPATH=$(abspath $(1))/site LUCI_INTERP_INSTALLED=1 LUCI_INTERP_EMULATED_ISAS='$(4)' \
-  $(2) $(3) -S -m pytest -q -o pythonpath=. $(EMULATED_TESTS) \
+  $(2) -U OPENBLAS_CORETYPE $(3) -S -m pytest -q -o pythonpath=. $(EMULATED_TESTS) \
   -k 'not test_outputs or ($(firstword $(4))- and -2])' $(PYTEST_FLAGS)
 endef
 
