@@ -195,6 +195,15 @@ def test_batch_matmul_equals_the_oracle(dtype, batches, rng):
         _check(model, [a] if is_constant else [a, b])
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
+def test_batch_matmul_of_one_row(dtype, rng):
+    a, b = random_array(rng, (3, 1, 21), dtype), random_array(rng, (2, 3, 48, 21), dtype)
+    operands = [tensor(v.shape, random_type(rng, dtype)) for v in (a, b)]
+    result = random_type(rng, dtype)
+    result = result.replace(scale=result.scale * 30) if result.is_quantized else result
+    _check(single(BatchMatMul(adj_y=True), operands, [result]), [a, b])
+
+
 def test_batch_matmul_with_three_batch_axes(rng):
     # The oracle misplaces the results of rank 5.
     a, b = (random_array(rng, shape, "float32") for shape in [(2, 1, 3, 5, 7), (4, 1, 7, 2)])

@@ -17,6 +17,9 @@
 namespace luci::linear {
 namespace {
 
+// Fetching a larger block ahead would push the current one out of the second-level cache.
+constexpr int64_t kMostFetched = 320 << 10;
+
 // A block, and where its steps find their data.
 struct Call {
   Block block;
@@ -138,7 +141,8 @@ class Convolution final : public Step {
         const int64_t index = i * m_.phases + phase;
         const Call& call = calls_[stored_ ? index : 0];
         const Block block = stored_ ? call.block : pack(context, image, index, scratch);
-        const Block& next = stored_ && i + 1 < end ? calls_[index + 1].block : block;
+        const bool fetches = stored_ && i + 1 < end && call.steps * block.width * 4 <= kMostFetched;
+        const Block& next = fetches ? calls_[index + 1].block : block;
         const TileJob job{
             .x = data + (p_.depthwise && !restages ? 4 * column : 0),
             .y = y + (phase * p_.rows.y_stride + column) * y_element,

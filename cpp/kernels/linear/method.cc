@@ -43,7 +43,8 @@ int best_fold(const Problem& p, const Method& m) {
   const bool foldable =
       p.depthwise ? p.columns.stride == 1 && p.filters < m.block_width
                   : p.columns.dilation == 1 && !p.is_float() && p.columns.x_stride == p.channels;
-  if (!foldable || p.columns.y_stride != p.filters) return 1;
+  // Folding multiplies the weights, which would have to be packed on every run.
+  if (!foldable || !p.is_fixed() || p.columns.y_stride != p.filters) return 1;
   const auto cost = [&](int fold) {
     const int64_t steps =
         p.depthwise ? m.tap_rows * m.runs : p.rows.taps * ceil_div(run_size_for(p, fold), m.group);

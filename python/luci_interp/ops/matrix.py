@@ -147,6 +147,10 @@ class BatchMatMul(Operator, name="BATCH_MATMUL", code=126, table=101):
         target = y.type if y.dtype is not DType.INT32 else TypeInfo("int32")
         rescale = Rescale.of(a.type, b.type, target, rounding, short_product)
         y = y.retype(target)
+        # Packing a computed `b` for one row costs more than taking that row as the weights.
+        is_plain = b.dtype is a.dtype and b.type.axis is None and not b.is_constant
+        if a.shape[-2] == 1 and self.adj_y and is_plain:
+            a, b, y = b, a, _swapped(y)
         batch = y.shape[:-2]
         a, b = (v.broadcast_to([*batch, *v.shape[-2:]]) for v in (a, b))
         a, b, y = _merge_batches([a, b, y])
