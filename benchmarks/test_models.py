@@ -27,7 +27,7 @@ BAR_WIDTH = 40
 
 
 def compare(title, names, peers, threads=1, seconds=1.5):
-    """Prints a table, with bars for the first peer. `peers` maps a name to a maker of calls."""
+    """Prints a table, and returns the ratios of the first peer. `peers` maps a name to a maker of calls."""
     rows = {}
     for name in names:
         case = corpus.Case(name)
@@ -51,6 +51,12 @@ def compare(title, names, peers, threads=1, seconds=1.5):
         print(f"{name:26}{times['ours'] * 1e6:10.1f}", *(f"{c:>19}" for c in cells), f" {bar}")
     means = (f"{geometric_mean(found.values()):18.2f}x" for found in ratios.values())
     print(f"{'geometric mean':36}", *means)
+    return list(first.values())
+
+
+def assert_target(ratios, mean, lowest):
+    assert geometric_mean(ratios) >= mean
+    assert min(ratios) >= lowest
 
 
 def test_int8_suite():
@@ -59,30 +65,41 @@ def test_int8_suite():
         "OpenVINO": runtimes.openvino,
         "LiteRT reference": runtimes.litert_reference,
     }
-    compare("int8 suite, 1 thread", INT8_SUITE, peers, seconds=3)
+    ratios = compare("int8 suite, 1 thread", INT8_SUITE, peers, seconds=3)
+    assert_target(ratios, 1.3, 0.9)
 
 
 def test_two_threads():
     peers = {"XNNPACK": lambda case: runtimes.litert(case, threads=2)}
-    compare("MobileNets, 2 threads each", MOBILENETS, peers, threads=2)
+    ratios = compare("MobileNets, 2 threads each", MOBILENETS, peers, threads=2)
+    assert_target(ratios, 1.3, 1.0)
 
 
 def test_float():
-    compare("float32, 1 thread", FLOAT_SUITE, {"XNNPACK": runtimes.litert})
+    ratios = compare("float32, 1 thread", FLOAT_SUITE, {"XNNPACK": runtimes.litert})
+    assert_target(ratios, 1.0, 0.8)
 
 
 def test_int16():
-    compare("int16 convolutions, 1 thread", INT16_SUITE, {"LiteRT": runtimes.litert}, seconds=0.5)
+    ratios = compare(
+        "int16 convolutions, 1 thread", INT16_SUITE, {"LiteRT": runtimes.litert}, seconds=0.5
+    )
+    assert_target(ratios, 10, 5)
 
 
 def test_every_model():
     names = [name for name in corpus.names("models") if not name.startswith("seanet")]
-    compare("Every whole model, 1 thread", names, {"LiteRT": runtimes.litert}, seconds=0.5)
+    ratios = compare("Every whole model, 1 thread", names, {"LiteRT": runtimes.litert}, seconds=0.5)
+    assert_target(ratios, 1.0, 0.5)
 
 
 def test_default_threads():
     names = ["hello_world_int8", *INT8_SUITE, *FLOAT_SUITE]
-    compare("The default thread count", names, {"ours, 1 thread": runtimes.ours}, None, 0.5)
+    ratios = compare(
+        "The default thread count", names, {"ours, 1 thread": runtimes.ours}, None, 0.5
+    )
+    # A model that stays on one thread is level, but for noise.
+    assert_target(ratios, 1.0, 0.9)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the peak loops are for x86-64")
