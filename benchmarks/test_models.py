@@ -27,7 +27,7 @@ BAR_WIDTH = 40
 
 
 def compare(title, names, peers, threads=1, seconds=1.5):
-    """Prints a table, and returns the ratios of the first peer. `peers` maps a name to a maker of calls."""
+    """Prints a table, and returns the first peer's ratios. `peers` holds makers of calls."""
     rows = {}
     for name in names:
         case = corpus.Case(name)
