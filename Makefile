@@ -70,10 +70,12 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv --upgrade-deps $(VENV) >/dev/null
 
-# Installs one extra of pyproject.toml, and links the environment to the sources in python/.
+# Installs one extra of pyproject.toml, and links the environment to the sources in python/. An
+# editable install would outrank PYTHONPATH, by which other builds of the package are chosen.
 $(VENV)/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]' \
-	  --config-settings wheel.cmake=false --config-settings editable.mode=inplace
+	$(BIN)/python -m pip install --quiet '.[$*]' \
+	  --config-settings wheel.cmake=false --config-settings 'wheel.exclude=luci_interp/**'
+	cd $(VENV)/lib/python3*/site-packages && echo $(CURDIR)/python > luci_interp_sources.pth
 	touch $@
 
 # ai-edge-quantizer pins LiteRT, so it stays out of the environment that measures LiteRT.

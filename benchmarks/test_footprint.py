@@ -94,7 +94,9 @@ def test_peak_memory(installed, tmp_path):
     report = "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     variables = os.environ | {"PYTHONPATH": str(installed)}
     print("\nThe peak resident memory of that process:")
+    peaks = {}
     for name, code in PROCESSES.items():
         command = [sys.executable, "-c", code + report, case.model_path, image]
-        kibibytes = int(subprocess.check_output(command, cwd=tmp_path, env=variables))
-        print(f"{name:12} {kibibytes * 1024 / MEGABYTE:6.1f} MB")
+        peaks[name] = 1024 * int(subprocess.check_output(command, cwd=tmp_path, env=variables))
+        print(f"{name:12} {peaks[name] / MEGABYTE:6.1f} MB")
+    assert peaks["luci_interp"] <= peaks["LiteRT"]

@@ -42,6 +42,7 @@ build-sanitized: $(VENV)/has-build
 	rm -rf $(SANITIZED)/python
 	cp -R python $(SANITIZED)/python
 	$(BIN)/cmake --install $(SANITIZED) --prefix $(SANITIZED)/python
+	$(SANITIZED_PYTHON) -c 'import luci_interp; assert "$(SANITIZED)" in luci_interp._core.__file__'
 
 sanitize-threads:
 	tools/install_gtest.sh build/gtest
