@@ -9,7 +9,7 @@ from importlib.resources import files
 from luci_interp.analysis.layer_stats import LayerError
 from luci_interp.analysis.plots import distribution, error_by_depth
 from luci_interp.analysis.report import OUTPUT_HEADINGS, Comparison, output_cells
-from luci_interp.analysis.tables import counted, decibels, percent, printable, short, span
+from luci_interp.text import counted, decibels, percent, printable, short, span
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">

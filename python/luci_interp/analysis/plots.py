@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from luci_interp.analysis.layer_stats import MARGIN_BINS, RANGE_BINS, LayerError
-from luci_interp.analysis.tables import decibels, percent, printable, short
+from luci_interp.text import decibels, percent, printable, short
 
 _WIDTH, _LEFT, _RIGHT = 960, 64, 950
 _TOP, _BOTTOM = 14, 234

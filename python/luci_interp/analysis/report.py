@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import csv
 import io
-import json
-import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from luci_interp.analysis.layer_stats import LayerError
 from luci_interp.analysis.metrics import OutputMetrics
-from luci_interp.analysis.tables import counted, decibels, percent, printable, short, table
 from luci_interp.errors import InputError
 from luci_interp.formats.files import replace_file
+from luci_interp.strict_json import strict_json
+from luci_interp.text import counted, decibels, percent, printable, short, table
 
 _PRINTED_LAYERS = 15
 
@@ -62,10 +61,10 @@ class Comparison:
         """Strict JSON: what is not finite is the string "Infinity", "-Infinity" or "NaN"."""
         fields = {
             "samples": self.samples,
-            "outputs": [json_fields(output._asdict()) for output in self.outputs],
-            "layers": [json_fields(layer._asdict()) for layer in self.layers],
+            "outputs": [output._asdict() for output in self.outputs],
+            "layers": [layer._asdict() for layer in self.layers],
         }
-        return json.dumps(fields, allow_nan=False)
+        return strict_json(fields)
 
     def to_csv(self) -> str:
         """A row for each layer, or for each output if there are no layers."""
@@ -108,13 +107,6 @@ def output_cells(output: OutputMetrics) -> tuple[str, ...]:
     """The cells under OUTPUT_HEADINGS."""
     errors = (f"{value:.3g}" for value in (output.mae, output.mse, output.mape, output.mpeir))
     return decibels(output.sqnr_db), *errors, percent(output.top1_match), percent(output.top5_match)
-
-
-def json_fields(row: dict[str, object]) -> dict[str, object]:
-    return {
-        key: json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in row.items()
-    }
 
 
 def _text_cell(name: str) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -11,9 +10,7 @@ from functools import cache
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from luci_interp.analysis.report import json_fields
 from luci_interp.analysis.selection import Layers, select
-from luci_interp.analysis.tables import counted, decibels, percent, short, table
 from luci_interp.analysis.trials import Trials
 from luci_interp.errors import InputError, QuantizationError
 from luci_interp.ir.dtypes import DType
@@ -21,6 +18,8 @@ from luci_interp.model import Model, ModelSource, load
 from luci_interp.quantizer.config import write_config
 from luci_interp.quantizer.context import LayerInfo, checked_dtype
 from luci_interp.quantizer.samples import Samples
+from luci_interp.strict_json import strict_json
+from luci_interp.text import counted, decibels, percent, short, table
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -61,9 +60,9 @@ class MixedPrecision:
         fields = {
             "max_error": self.max_error,
             "layers": [layer.name for layer in self.layers_info],
-            "variants": [json_fields(variant._asdict()) for variant in self.variants],
+            "variants": [variant._asdict() for variant in self.variants],
         }
-        return json.dumps(fields, allow_nan=False)
+        return strict_json(fields)
 
     def __repr__(self) -> str:
         rows = [("", "int16 layers", "MAE", "SQNR dB", "top-1 match", "time (us)")]

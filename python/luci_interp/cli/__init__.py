@@ -8,9 +8,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from luci_interp.analysis.tables import printable, table
 from luci_interp.cli.parsing import Command, Parser, UsageError
 from luci_interp.errors import LuciError, suggest
+from luci_interp.text import printable, table
 
 __all__ = ["main"]
 

@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from luci_interp.analysis.tables import counted
 from luci_interp.errors import InputError, UnsupportedError, located, suggest
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.graph import Tensor
 from luci_interp.model import Model
 from luci_interp.runtime.entry import Entry
+from luci_interp.text import counted
 
 Sample = list[Array]
 

@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 
 import luci_interp as li
-from luci_interp.analysis.tables import printable
 from luci_interp.cli.data import Reader, Sample, format_of
 from luci_interp.cli.output import check_target
 from luci_interp.cli.parsing import (
@@ -20,6 +19,7 @@ from luci_interp.cli.parsing import (
 )
 from luci_interp.formats.files import replace_file
 from luci_interp.ir.dtypes import Array
+from luci_interp.text import printable
 
 # A directory is recognised as such.
 _DATA_FORMATS = {

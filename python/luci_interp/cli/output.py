@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
-import math
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -15,21 +13,11 @@ from luci_interp.cli.parsing import UsageError
 from luci_interp.errors import InputError
 from luci_interp.formats.files import replace_file
 from luci_interp.ir.dtypes import Array
+from luci_interp.strict_json import strict_json
 
 
 def print_json(value: object) -> None:
-    """Strict JSON: what is not finite is the string "Infinity", "-Infinity" or "NaN"."""
-    print(json.dumps(_plain(value), allow_nan=False))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.ndarray):
-        return value.tolist() if np.isfinite(value).all() else _plain(value.tolist())
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+    print(strict_json(value))
 
 
 def check_target(path: str | None, suffixes: Sequence[str], sources: Sequence[str]) -> None:
@@ -55,9 +43,8 @@ def save_arrays(path: str, columns: Mapping[str, Sequence[Array]]) -> None:
         with zipfile.ZipFile(data, "w") as archive:
             for index, (name, array) in enumerate(arrays.items()):
                 # Unpacking the file must not lead out of the directory.
-                is_safe = name.isprintable() and not {"", ".."} & {
-                    *name.replace("\\", "/").split("/")
-                }
+                parts = name.replace("\\", "/").split("/")
+                is_safe = name.isprintable() and {"", ".."}.isdisjoint(parts)
                 key = name if is_safe and len(name) < 4096 else f"output:{index}"
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
                     np.save(member, array)

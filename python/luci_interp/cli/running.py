@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from luci_interp.analysis.tables import counted, printable, short, table
 from luci_interp.cli.data import Reader, Sample
 from luci_interp.cli.output import check_target, print_json, save_arrays
 from luci_interp.cli.parsing import Parser, UsageError, command, open_model, positive
@@ -20,6 +19,7 @@ from luci_interp.quantizer.samples import read_samples
 from luci_interp.runtime.entry import Entry
 from luci_interp.runtime.interpreter import Interpreter
 from luci_interp.summary import Summary
+from luci_interp.text import counted, printable, short, table
 
 _MODEL = "a .circle or .tflite file, or an nnpackage"
 _PRINTED_SAMPLES, _PRINTED_VALUES = 20, 12

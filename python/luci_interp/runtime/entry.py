@@ -12,6 +12,7 @@ from luci_interp.ir.dtypes import Array
 from luci_interp.ir.graph import Graph, Module, Tensor
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.runtime.float_io import with_float_io
+from luci_interp.text import counted
 
 Inputs = Array | Sequence[Any] | Mapping[str, Any]
 
@@ -62,7 +63,7 @@ class Entry:
             given = list(inputs) if _is_sequence(inputs) else [inputs]
         if len(given) != len(tensors):
             raise InputError(
-                f"the model takes {len(tensors)} input{'s' * (len(tensors) != 1)}, "
+                f"the model takes {counted(len(tensors), 'input')}, "
                 f"{[tensor.name for tensor in tensors]}, but got {len(given)}"
                 + "; a list holds one array for each input, so put the values of one input in a "
                 "NumPy array" * (len(tensors) == 1 < len(given))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, overload
 
 import numpy as np
@@ -14,6 +14,7 @@ from luci_interp.ir.graph import Node
 from luci_interp.runtime.entry import Inputs
 from luci_interp.runtime.executor import Executor
 from luci_interp.runtime.segment import Segment
+from luci_interp.text import table
 
 # Without a count of repeats: as many as fit in this time, within these bounds.
 _SECONDS, _FEWEST, _MOST = 0.3, 3, 200
@@ -58,8 +59,7 @@ class Profile(Sequence[ProfileRow]):
         total = _row("total", "", "", self.seconds, self.seconds, macs)
         lines = [("op", "time (us)", "share", "GMAC/s", "kernel", "node")]
         lines += [_cells(row) for row in (*self, total)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join(_padded(line, widths)).rstrip() for line in lines)
+        return table(lines, "<>>><<")
 
 
 def _cells(row: ProfileRow) -> tuple[str, str, str, str, str, str]:
@@ -67,11 +67,6 @@ def _cells(row: ProfileRow) -> tuple[str, str, str, str, str, str]:
     name = row.name if len(row.name) <= 60 else "..." + row.name[-57:]
     printable = name if name.isprintable() else ascii(name)
     return row.op, f"{row.seconds * 1e6:.1f}", f"{row.share:.1%}", rate, row.kernel, printable
-
-
-def _padded(cells: Sequence[str], widths: Sequence[int]) -> Iterator[str]:
-    for cell, align, width in zip(cells, "<>>><<", widths, strict=True):
-        yield f"{cell:{align}{width}}"
 
 
 def _row(name: str, op: str, kernel: str, seconds: float, total: float, macs: int) -> ProfileRow:
