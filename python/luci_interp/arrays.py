@@ -12,9 +12,9 @@ from luci_interp.errors import InputError, ModelError, QuantizationError
 from luci_interp.ir.dtypes import Array, DType
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.spec import Operands, Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import FLOAT32, Dequantize, Quantize, Rounding, emit_convert
+from luci_interp.ops.conversion import Dequantize, Quantize, Rounding, emit_convert
 from luci_interp.ops.tables import small_program
 from luci_interp.runtime.settings import Settings
 

@@ -8,6 +8,7 @@ from luci_interp.arrays import dequantize, quantize
 from luci_interp.ir.dtypes import Array, DType
 from luci_interp.ir.graph import Tensor
 from luci_interp.ir.type_info import TypeInfo
+from luci_interp.quantizer.formulas import round_away
 
 
 def real_values(stored: Array, type: TypeInfo) -> Array:
@@ -26,7 +27,7 @@ def stored_values(real: Array, type: TypeInfo) -> Array:
         return quantize(real, type, threads=1)
     scales, zero_points = _parameters(type, real.ndim)
     steps = np.nan_to_num(real.astype(np.float64) / scales)
-    rounded = np.trunc(steps + np.copysign(0.5, steps)) + zero_points
+    rounded = round_away(steps) + zero_points
     return np.asarray(np.clip(rounded, *type.dtype.limits)).astype(type.dtype.numpy)
 
 
@@ -50,8 +51,6 @@ def _has_kernels(type: TypeInfo) -> bool:
 
 def _parameters(type: TypeInfo, rank: int) -> tuple[Array, Array]:
     """The scales and zero points, shaped to broadcast."""
-    shape = [1] * rank
-    if type.axis is not None:
-        shape[type.axis] = -1
+    shape = type._channel_shape(rank)
     scales = np.array([scale or 1 for scale in type.scales], np.float32)
     return scales.reshape(shape), np.array(type.zero_points, np.float32).reshape(shape)

@@ -32,6 +32,10 @@ class Scale(enum.Enum):
     L2_NORM = enum.auto()
 
 
+EVERY_DTYPE = ("int8", "uint8", "int16")
+"""For `Rule.tflite`: all that a quantized activation can have."""
+
+
 class Rule(NamedTuple):
     """An operator's quantization rule. An operator that has no integer form has no rule."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from luci_interp.errors import ModelError
@@ -48,3 +48,16 @@ def require_rank(shape: Shape, what: str, *ranks: int) -> None:
     if len(shape) not in ranks:
         accepted = " or ".join(map(str, ranks))
         raise ModelError(f"the {what} has shape {shape}, but must have rank {accepted}")
+
+
+def total(dims: Sequence[Dim]) -> Dim:
+    known = [size for size in dims if size is not None]
+    return sum(known) if len(known) == len(dims) else None
+
+
+def merge_shapes(a: Shape, b: Shape, what: str) -> Shape:
+    """The one shape that `a` and `b` both describe. `what` names them in the error."""
+    pairs = list(zip(a, b, strict=False))
+    if len(a) != len(b) or any(None not in pair and pair[0] != pair[1] for pair in pairs):
+        raise ModelError(f"{what} must be equal, but are {a} and {b}")
+    return tuple(y if x is None else x for x, y in pairs)

@@ -164,6 +164,13 @@ class TypeInfo:
                 f"{len(self._scales)} scales do not fit axis {self._axis} of shape {tuple(shape)}"
             )
 
+    def _channel_shape(self, rank: int) -> list[int]:
+        """The shape in which the scales or zero points broadcast against a tensor of `rank`."""
+        shape = [1] * rank
+        if self._axis is not None:
+            shape[self._axis] = -1
+        return shape
+
     def _key(self) -> tuple[object, ...]:
         return self._dtype, self._scales, self._zero_points, self._axis, self._sparsity
 
@@ -242,3 +249,6 @@ def _as_vector(values: ArrayLike, what: str, kinds: str, noun: str) -> np.ndarra
     if array.ndim > 1 or (array.size and array.dtype.kind not in kinds):
         raise QuantizationError(f"a {what} must be one or a list of {noun}, not {values!r}")
     return array.reshape(-1)
+
+
+FLOAT32, INT32 = TypeInfo("float32"), TypeInfo("int32")

@@ -10,19 +10,18 @@ from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import Types
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.unary import REAL, Unary, emit_unary
 
-_ALL = ("int8", "uint8", "int16")
 _BYTES = ("int8", "uint8")
 
 
 class Rectifier(Unary):
     types = Types("T -> T", T=f"{REAL}|int32|int64")
-    rule = Rule(Scale.RECTIFIED, tflite=_ALL)
+    rule = Rule(Scale.RECTIFIED, tflite=EVERY_DTYPE)
 
 
 class Relu(Rectifier, name="RELU", code=19):
@@ -56,7 +55,7 @@ class LeakyRelu(Unary, name="LEAKY_RELU", code=98, table=75):
 
     alpha: float = option(0, "float32", default=0.2)
 
-    rule = Rule(tflite=_ALL)
+    rule = Rule(tflite=EVERY_DTYPE)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         super().check(inputs, outputs)
@@ -71,7 +70,7 @@ class Logistic(Unary, name="LOGISTIC", code=14):
     """1 / (1 + exp(-x))."""
 
     kind = "logistic"
-    rule = Rule(Scale.LOGISTIC, tflite=_ALL)
+    rule = Rule(Scale.LOGISTIC, tflite=EVERY_DTYPE)
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
         x = inputs[0]
@@ -86,7 +85,7 @@ class Tanh(Unary, name="TANH", code=28):
     """The hyperbolic tangent."""
 
     kind = "tanh"
-    rule = Rule(Scale.TANH, tflite=_ALL)
+    rule = Rule(Scale.TANH, tflite=EVERY_DTYPE)
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
         x = inputs[0]
@@ -114,7 +113,7 @@ class Gelu(Unary, name="GELU", code=150, table=116):
 
     approximate: bool = option(0, "bool", default=False)
 
-    rule = Rule(tflite=_ALL)
+    rule = Rule(tflite=EVERY_DTYPE)
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         emit_unary(emit, "gelu_tanh" if self.approximate else "gelu", inputs[0], outputs[0])

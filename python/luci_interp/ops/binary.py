@@ -12,12 +12,12 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import ACTIVATIONS, option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import Shape, broadcast
 from luci_interp.ir.spec import Operands, Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import FLOAT32, converted, emit_convert
+from luci_interp.ops.conversion import converted, emit_convert
 from luci_interp.ops.fused_activation import NOT_A_CLAMP, activation_clamp
 from luci_interp.ops.quantized_binary import emit_quantized, has_integer_rule, power_of_two_sum
 from luci_interp.ops.tables import emit_table
@@ -139,7 +139,7 @@ class Activated(Binary):
 class Additive(Activated):
     pot_scale_int16: bool = option(1, "bool", default=True, absent=True)
 
-    rule = Rule(tflite=("int8", "uint8", "int16"))
+    rule = Rule(tflite=EVERY_DTYPE)
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         a, b, y = inputs[0], inputs[1], outputs[0]
@@ -167,7 +167,7 @@ class Mul(Activated, name="MUL", code=18, table=21):
     """a * b."""
 
     kind = "mul"
-    rule = Rule(tflite=("int8", "uint8", "int16"))
+    rule = Rule(tflite=EVERY_DTYPE)
 
 
 class Div(Activated, name="DIV", code=42, table=29):
@@ -211,14 +211,14 @@ class Maximum(Binary, name="MAXIMUM", code=55, table=39):
     """The larger of a and b."""
 
     kind = "maximum"
-    rule = Rule(Scale.KEPT, tflite=("int8", "uint8", "int16"))
+    rule = Rule(Scale.KEPT, tflite=EVERY_DTYPE)
 
 
 class Minimum(Binary, name="MINIMUM", code=57, table=39):
     """The smaller of a and b."""
 
     kind = "minimum"
-    rule = Rule(Scale.KEPT, tflite=("int8", "uint8", "int16"))
+    rule = Rule(Scale.KEPT, tflite=EVERY_DTYPE)
 
 
 class Atan2(Binary, name="ATAN2", code=156, table=122):
@@ -235,7 +235,7 @@ class Prelu(Binary, name="PRELU", code=54):
     kind = "prelu"
     operands = "input, alpha"
     types = Types("T, T -> T", "Q, cint8|cuint8|cint16 -> Q", T="float32|float16", Q=QUANTIZED)
-    rule = Rule(tflite=("int8", "uint8", "int16"), parameters=(1,))
+    rule = Rule(tflite=EVERY_DTYPE, parameters=(1,))
 
 
 class Bitwise(Broadcasting):

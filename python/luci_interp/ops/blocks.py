@@ -11,21 +11,17 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Dim,
     Shape,
     product,
     require_rank,
+    total,
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    Rearrangement,
-    move,
-    total,
-)
+from luci_interp.ops.moving import Rearrangement, move
 from luci_interp.ops.pad import Amounts, amounts_of, emit_pad
 
 
@@ -105,7 +101,7 @@ class SpaceToBatchND(Operator, name="SPACE_TO_BATCH_ND", code=38, table=25):
 
     operands = "input, block_shape!, paddings!"
     types = Types(f"T, {INDEX} -> T", T=ANY)
-    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         shape = inputs[0].shape
@@ -130,7 +126,7 @@ class BatchToSpaceND(Operator, name="BATCH_TO_SPACE_ND", code=37, table=24):
 
     operands = "input, block_shape!, crops!"
     types = Types(f"T, {INDEX} -> T", T=ANY)
-    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         shape = inputs[0].shape

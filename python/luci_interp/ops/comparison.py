@@ -10,15 +10,15 @@ from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, Types
 from luci_interp.ir.operator import Operator
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import Shape, merge
 from luci_interp.ir.spec import Operands, Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, INT32, TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.binary import NUMBERS, Broadcasting, require_like_scaling
-from luci_interp.ops.conversion import FLOAT32, converted, emit_rescale
+from luci_interp.ops.conversion import converted, emit_rescale
 
-_BYTE, _INT32 = TypeInfo("uint8"), TypeInfo("int32")
+_BYTE = TypeInfo("uint8")
 
 
 def _comparable(emit: Emitter, a: View, b: View) -> list[View]:
@@ -26,7 +26,7 @@ def _comparable(emit: Emitter, a: View, b: View) -> list[View]:
     is_scaled = a.type.is_quantized and b.type.is_quantized
     if is_scaled and a.dtype.bits == 8 and (a.type.axis, b.type.axis) == (None, None):
         # TFLite compares in units of 1/256.
-        results = [emit.temporary(x.shape, _INT32) for x in (a, b)]
+        results = [emit.temporary(x.shape, INT32) for x in (a, b)]
         for x, result in zip((a, b), results, strict=True):
             emit_rescale(emit, x, result, x.type.scale, shift=8)
         return results
@@ -126,7 +126,7 @@ class SelectV2(Broadcasting, name="SELECT_V2", code=123, table=98):
 
     operands = "condition, x, y"
     types = Types("bool, T, T -> T", T=ANY)
-    rule = Rule(Scale.KEPT, tflite=("int8", "uint8", "int16"), data=1)
+    rule = Rule(Scale.KEPT, tflite=EVERY_DTYPE, data=1)
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         result = outputs[0]

@@ -16,14 +16,13 @@ from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
 from luci_interp.ir.rules import Rule
 from luci_interp.ir.spec import Operands, Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, INT32, TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.tables import emit_table
 
 Rounding = Literal["twice", "upward", "tonearest"]
 
-FLOAT32 = TypeInfo("float32")
-_FLOAT64, _INT32, _INT64 = TypeInfo("float64"), TypeInfo("int32"), TypeInfo("int64")
+_FLOAT64, _INT64 = TypeInfo("float64"), TypeInfo("int64")
 _STORED = "cint8|cuint8|cint16|cint32|cint4|cuint4|cuint16|cint64|cuint32"
 _WHOLE_BYTES = "|".join(d for d in DType if d.bits >= 8 and (d.is_integer or d.is_float))
 
@@ -74,10 +73,7 @@ def float32_ratio(above: float, below: float, factor: float = 1) -> float:
 
 def along_axis(values: Sequence[float], view: View) -> np.ndarray[Any, Any]:
     """One value, or one for each channel of `view`, shaped to broadcast against it."""
-    shape = [1] * view.rank
-    if view.type.axis is not None:
-        shape[view.type.axis] = -1
-    return np.reshape(values, shape)
+    return np.reshape(values, view.type._channel_shape(view.rank))
 
 
 def _scales(view: View) -> np.ndarray[Any, Any]:
@@ -86,9 +82,8 @@ def _scales(view: View) -> np.ndarray[Any, Any]:
 
 def _zero_points(emit: Emitter, view: View) -> View:
     points = along_axis(view.type.zero_points or (0,), view)
-    return emit.constant(points, _INT32 if view.dtype.bits <= 16 else _INT64).broadcast_to(
-        view.shape
-    )
+    type = INT32 if view.dtype.bits <= 16 else _INT64
+    return emit.constant(points, type).broadcast_to(view.shape)
 
 
 def _channels(emit: Emitter, view: View) -> list[View]:

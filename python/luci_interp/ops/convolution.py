@@ -12,7 +12,7 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import INDEX
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import ACTIVATIONS, PADDINGS, option
-from luci_interp.ir.rules import Rule
+from luci_interp.ir.rules import EVERY_DTYPE, Rule
 from luci_interp.ir.shapes import Shape, merge, require_rank
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
@@ -30,8 +30,6 @@ from luci_interp.ops.linear import (
     widened,
 )
 from luci_interp.ops.window import Window
-
-_DTYPES = ("int8", "uint8", "int16")
 
 
 def _layer(
@@ -123,7 +121,7 @@ class Conv2D(_Convolution, name="CONV_2D", code=3, table=1):
     dilation_h: int = option(5, "int32", default=1, absent=1)
     quantized_bias_type: DType = option(6, "dtype", default="float32")
 
-    rule = Rule(tflite=_DTYPES, weights=(1, 0), bias=2)
+    rule = Rule(tflite=EVERY_DTYPE, weights=(1, 0), bias=2)
     _filter_axis = 0
 
     def _check_channels(self, channels: int, weights: Shape) -> None:
@@ -169,7 +167,7 @@ class DepthwiseConv2D(_Convolution, name="DEPTHWISE_CONV_2D", code=4, table=2):
     dilation_w: int = option(5, "int32", default=1, absent=1)
     dilation_h: int = option(6, "int32", default=1, absent=1)
 
-    rule = Rule(tflite=_DTYPES, weights=(1, 3), bias=2)
+    rule = Rule(tflite=EVERY_DTYPE, weights=(1, 3), bias=2)
     _filter_axis = 3
 
     def _check_channels(self, channels: int, weights: Shape) -> None:
@@ -220,7 +218,7 @@ class TransposeConv(Operator, name="TRANSPOSE_CONV", code=67, table=49):
 
     operands = "output_shape!, weights, input, bias?"
     types = linear_types(INDEX, "{w}", "{x}", "{b}")
-    rule = Rule(tflite=_DTYPES, data=2, weights=(1, 0), bias=3)
+    rule = Rule(tflite=EVERY_DTYPE, data=2, weights=(1, 0), bias=3)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         if min(self.stride_h, self.stride_w) < 1:

@@ -13,23 +13,16 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
     broadcast,
+    merge_shapes,
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    around,
-    emit_zeros,
-    merge_shapes,
-    move,
-    require_one_value,
-    sizes_of,
-)
+from luci_interp.ops.moving import around, emit_zeros, move, require_one_value, sizes_of
 from luci_interp.ops.search import index_type
 
 
@@ -39,7 +32,7 @@ class ShapeOf(Operator, name="SHAPE", code=77, table=55):
     out_type: DType = option(0, "dtype", default=DType.INT32)
 
     types = Types(f"{ANY} -> {INDEX}")
-    rule = Rule(tflite=EVERY_SCHEME)
+    rule = Rule(tflite=EVERY_DTYPE)
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
         return index_type(self.out_type, "out_type")
@@ -55,7 +48,7 @@ class Rank(Operator, name="RANK", code=110, table=86):
     """The number of the input's axes."""
 
     types = Types(f"{ANY} -> int32")
-    rule = Rule(tflite=EVERY_SCHEME)
+    rule = Rule(tflite=EVERY_DTYPE)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         return [()]
@@ -88,7 +81,7 @@ class Fill(Operator, name="FILL", code=94, table=68):
 
     operands = "dims!, value"
     types = Types(f"{INDEX}, T -> T", T=ANY)
-    rule = Rule(Scale.KEPT, EVERY_SCHEME, data=1)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE, data=1)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         require_one_value(inputs[1], "value")
@@ -170,7 +163,7 @@ class MatrixSetDiag(Operator, name="MATRIX_SET_DIAG", code=115, table=90):
 
     operands = "input, diagonal"
     types = Types("T, T -> T", T=ANY)
-    rule = Rule(Scale.JOINED, EVERY_SCHEME)
+    rule = Rule(Scale.JOINED, EVERY_DTYPE)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         shape = inputs[0].shape

@@ -10,20 +10,17 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
+    merge_shapes,
     normalize_axis,
 )
 from luci_interp.ir.spec import Operands, Spec, Unknown
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import FLOAT32, along_axis, emit_convert
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    merge_shapes,
-    staged,
-)
+from luci_interp.ops.conversion import along_axis, emit_convert
+from luci_interp.ops.moving import staged
 
 _COMPRESSED = "cint8|cuint8|cint4|cuint4|cint16|float16"
 
@@ -60,7 +57,7 @@ class Gather(Operator, name="GATHER", code=36, table=23):
 
     operands = "params, indices"
     types = Types(f"T, {INDEX}|int16 -> T", T=ANY)
-    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+    rule = Rule(Scale.MOVED, EVERY_DTYPE)
 
     def _axes(self, inputs: Operands[Spec]) -> tuple[int, int]:
         axis, rank = normalize_axis(self.axis, inputs[0].rank), inputs[1].rank
@@ -101,7 +98,7 @@ class GatherNd(Operator, name="GATHER_ND", code=107, table=83):
 
     operands = "params, indices"
     types = Types(f"T, {INDEX}|int16 -> T", T=ANY)
-    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         _require_whole_channels(inputs[0], 0, index_depth(inputs[1], inputs[0].rank))
@@ -119,7 +116,7 @@ class EmbeddingLookup(Operator, name="EMBEDDING_LOOKUP", code=7):
 
     operands = "ids, table"
     types = Types(f"{INDEX}, T -> T", f"{INDEX}, {_COMPRESSED} -> float32", T=ANY)
-    rule = Rule(Scale.MOVED, EVERY_SCHEME, data=1)
+    rule = Rule(Scale.MOVED, EVERY_DTYPE, data=1)
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
         table = inputs[1]

@@ -6,9 +6,8 @@ import numpy as np
 
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import FLOAT32
 from luci_interp.ops.fused_activation import activation_clamp
 from luci_interp.ops.linear import Layer, Pair, Rescale, emit_convolution
 

@@ -6,27 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from luci_interp.ir.emitter import Emitter
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import emit_convert
-
-FLOAT = TypeInfo("float32")
+from luci_interp.ops.conversion import converted, emit_convert
 
 
 def as_float(emit: Emitter, view: View) -> View:
-    if view.dtype is FLOAT.dtype:
-        return view
-    result = emit.temporary(view.shape, FLOAT)
-    emit_convert(emit, view, result)
-    return result
+    return view if view.dtype is FLOAT32.dtype else converted(emit, view, FLOAT32)
 
 
 @contextmanager
 def float_result(emit: Emitter, y: View) -> Iterator[View]:
     """A float32 view to fill, which then becomes `y`."""
-    if y.dtype is FLOAT.dtype:
+    if y.dtype is FLOAT32.dtype:
         yield y
     else:
-        result = emit.temporary(y.shape, FLOAT)
+        result = emit.temporary(y.shape, FLOAT32)
         yield result
         emit_convert(emit, result, y)

@@ -12,23 +12,19 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import ACTIVATIONS, option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
     merge,
+    merge_shapes,
     normalize_axis,
+    total,
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import NOT_A_CLAMP
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    merge_shapes,
-    move,
-    rescales,
-    total,
-)
+from luci_interp.ops.moving import move, rescales
 from luci_interp.ops.unary import emit_unary
 
 
@@ -40,11 +36,11 @@ class Concatenation(Operator, name="CONCATENATION", code=2, table=10):
 
     operands = "inputs*"
     types = Types("T -> T", T=ANY)
-    rule = Rule(Scale.JOINED, EVERY_SCHEME)
+    rule = Rule(Scale.JOINED, EVERY_DTYPE)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         dtype = inputs[0].dtype
-        if self.activation != "none" and dtype not in ("float32", *EVERY_SCHEME):
+        if self.activation != "none" and dtype not in ("float32", *EVERY_DTYPE):
             raise UnsupportedError(f"it has no fused {self.activation} for {dtype}")
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
@@ -76,7 +72,7 @@ class Pack(Operator, name="PACK", code=83, table=59):
 
     operands = "inputs*"
     types = Types("T -> T", T=ANY)
-    rule = Rule(Scale.JOINED, EVERY_SCHEME)
+    rule = Rule(Scale.JOINED, EVERY_DTYPE)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         merge(self.values_count, len(inputs), "values_count and the number of inputs")

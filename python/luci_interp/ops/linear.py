@@ -12,9 +12,9 @@ from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import Types
 from luci_interp.ir.spec import Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import FLOAT32, converted
+from luci_interp.ops.conversion import converted
 from luci_interp.ops.fused_activation import activation_clamp
 
 Rounding = Literal["twice", "wide", "double", "none"]

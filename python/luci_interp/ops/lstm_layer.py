@@ -13,11 +13,11 @@ from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.shapes import Dim, require_rank
 from luci_interp.ir.spec import Operands, S_co
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, INT32, TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.binary import emit_binary
 from luci_interp.ops.fused_activation import BOUNDS
-from luci_interp.ops.in_float import FLOAT, as_float
+from luci_interp.ops.in_float import as_float
 from luci_interp.ops.linear import emit_dense
 from luci_interp.ops.recurrence import (
     each_time_step,
@@ -29,7 +29,6 @@ from luci_interp.ops.recurrence import (
 )
 
 _GATES = ("input", "forget", "cell", "output")
-_INT32 = TypeInfo("int32")
 _f32 = np.float32
 
 
@@ -132,14 +131,14 @@ class FloatLstm:
 
     def product(self, x: View, weights: View, bias: View | None) -> View:
         if weights.rank == 2:
-            return emit_product(self.emit, x, weights, bias, FLOAT)
+            return emit_product(self.emit, x, weights, bias, FLOAT32)
         diagonals = as_float(self.emit, weights).reshape((len(self.layer.gates), x.shape[1]))
-        y = self.emit.temporary((x.shape[0], *diagonals.shape), FLOAT)
+        y = self.emit.temporary((x.shape[0], *diagonals.shape), FLOAT32)
         emit_binary(self.emit, "mul", x.reshape((x.shape[0], 1, x.shape[1])), diagonals, y)
         return y
 
     def hidden_type(self) -> TypeInfo:
-        return FLOAT
+        return FLOAT32
 
     def cell_step(self) -> tuple[str, dict[str, Any]]:
         activation, clip = self.options.activation, self.options.cell_clip
@@ -203,7 +202,7 @@ class IntegerLstm(FloatLstm):
 
     def product(self, x: View, weights: View, bias: View | None) -> View:
         if x.dtype is DType.INT8:
-            return emit_product(self.emit, x, weights, bias, _INT32)
+            return emit_product(self.emit, x, weights, bias, INT32)
         # The sums of int16 inputs need more than 32 bits, so the product rescales them itself.
         gate_scales = np.repeat(self.gate_scales, weights.shape[0] // len(self.gate_scales))
         ratios = (np.array(weights.type.scales, _f32) * _f32(x.type.scale) / gate_scales).tolist()

@@ -12,7 +12,7 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import ACTIVATIONS, option
-from luci_interp.ir.rules import Rule
+from luci_interp.ir.rules import EVERY_DTYPE, Rule
 from luci_interp.ir.shapes import Shape, broadcast, merge, product, require_rank
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
@@ -49,7 +49,7 @@ class FullyConnected(Operator, name="FULLY_CONNECTED", code=9, table=8):
 
     operands = "input, weights, bias?"
     types = linear_types("{x}", "{w}", "{b}", extra=["qint8|quint8, W, int32 -> qint16|int32"])
-    rule = Rule(tflite=("int8", "uint8", "int16"), weights=(1, 0), bias=2)
+    rule = Rule(tflite=EVERY_DTYPE, weights=(1, 0), bias=2)
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
         return inputs[0] and TypeInfo(inputs[0].dtype)

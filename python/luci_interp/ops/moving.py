@@ -10,9 +10,8 @@ from luci_interp.errors import ModelError, UnsupportedError
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, Types
 from luci_interp.ir.operator import Operator
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
-    Dim,
     Shape,
     normalize_axis,
     product,
@@ -21,9 +20,6 @@ from luci_interp.ir.spec import Operands, Spec, Unknown
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.conversion import converted, emit_convert
-
-EVERY_SCHEME = ("int8", "uint8", "int16")
-"""For `Rule.tflite`."""
 
 _LARGEST_RANK = 64
 
@@ -80,7 +76,7 @@ class Rearrangement(Operator):
     """An operator whose result, in row-major order, is a strided view of its first input."""
 
     types = Types(f"T, {INDEX} -> T", T=ANY)
-    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE)
 
     def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
         """That view, given the result's shape, which is not empty."""
@@ -125,16 +121,3 @@ def sizes_of(operand: Spec, what: str = "shape") -> Shape:
     if min(sizes, default=0) < 0:
         raise ModelError(f"the {what} {sizes} must not hold a negative number")
     return sizes
-
-
-def total(dims: Sequence[Dim]) -> Dim:
-    known = [size for size in dims if size is not None]
-    return sum(known) if len(known) == len(dims) else None
-
-
-def merge_shapes(a: Shape, b: Shape, what: str) -> Shape:
-    """The one shape that `a` and `b` both describe. `what` names them in the error."""
-    pairs = list(zip(a, b, strict=False))
-    if len(a) != len(b) or any(None not in pair and pair[0] != pair[1] for pair in pairs):
-        raise ModelError(f"{what} must be equal, but are {a} and {b}")
-    return tuple(y if x is None else x for x, y in pairs)

@@ -10,21 +10,20 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
+    total,
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
 from luci_interp.ops.moving import (
-    EVERY_SCHEME,
     as_type,
     move,
     require_one_value,
     require_one_zero_point,
     rescales,
     staged,
-    total,
 )
 
 Amounts = Sequence[tuple[int, int]]
@@ -67,7 +66,7 @@ def _stored(value: Array) -> float:
 class _Padding(Operator):
     operands = "input, paddings!"
     types = Types(f"T, {INDEX} -> T", T=ANY)
-    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         shape = inputs[0].shape
@@ -92,7 +91,7 @@ class PadV2(Pad, name="PADV2", code=60, table=43):
 
     operands = "input, paddings!, constant_values?"
     types = Types(f"T, {INDEX}, T -> T", T=ANY)
-    rule = Rule(Scale.JOINED, EVERY_SCHEME)
+    rule = Rule(Scale.JOINED, EVERY_DTYPE)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         if (value := inputs.get(2)) and value.known_shape is not None:

@@ -9,7 +9,7 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import ACTIVATIONS, PADDINGS, option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
     require_rank,
@@ -17,12 +17,7 @@ from luci_interp.ir.shapes import (
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import BOUNDS, NOT_A_CLAMP, activation_clamp
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    around,
-    move,
-    rescales,
-)
+from luci_interp.ops.moving import around, move, rescales
 from luci_interp.ops.reduce import sum_scaling
 from luci_interp.ops.unary import emit_unary
 from luci_interp.ops.window import Window
@@ -37,7 +32,7 @@ class _Pool(Operator):
     activation: str = option(5, ACTIVATIONS, default="none", refused=NOT_A_CLAMP)
 
     types = Types("T -> T", T=f"float32|{QUANTIZED}")
-    rule: ClassVar[Rule | None] = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule: ClassVar[Rule | None] = Rule(Scale.KEPT, EVERY_DTYPE)
 
     def _windows(self) -> tuple[Window, Window]:
         return (
@@ -88,10 +83,8 @@ class AveragePool2D(_Pool, name="AVERAGE_POOL_2D", code=1, table=5):
         scaling: dict[str, Any] = activation_clamp(self.activation, y.type, emit.arithmetic)
         if x.type.is_quantized:
             scaling |= sum_scaling("mean", x, y) if rescales(x.type, y.type) else {"rule": "divide"}
-        is_global = x.shape[1:3] == (self.filter_height, self.filter_width) and y.shape[1:3] == (
-            1,
-            1,
-        )
+        window = self.filter_height, self.filter_width
+        is_global = x.shape[1:3] == window and y.shape[1:3] == (1, 1)
         if is_global and (x.type.is_quantized or self.activation == "none"):
             means = y.reshape((y.shape[0], y.shape[3]))
             scaling = scaling if x.type.is_quantized else {}

@@ -9,11 +9,10 @@ import numpy as np
 
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import INT32, TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.conversion import along_axis, emit_convert, float32_ratio
 
-_INT32 = TypeInfo("int32")
 _DTYPES = (DType.INT8, DType.UINT8, DType.INT16)
 
 
@@ -92,9 +91,9 @@ def _slopes(emit: Emitter, x: TypeInfo, alpha: View, y: TypeInfo) -> list[View]:
     """PRELU's alpha less its zero point, and the mantissa and exponent of its multiplier."""
     kind = alpha.type
     if alpha.is_constant:
-        slopes = emit.constant(alpha.value - along_axis(kind.zero_points, alpha), _INT32)
+        slopes = emit.constant(alpha.value - along_axis(kind.zero_points, alpha), INT32)
     else:
-        slopes = emit.temporary(alpha.shape, _INT32)
+        slopes = emit.temporary(alpha.shape, INT32)
         units = kind.replace(scale=[1.0] * len(kind.scales))
         emit_convert(emit, alpha.retype(units), slopes)
     if emit.arithmetic == "litert-reference":
@@ -107,4 +106,4 @@ def _slopes(emit: Emitter, x: TypeInfo, alpha: View, y: TypeInfo) -> list[View]:
     mantissas = np.floor(fractions * 2**31 + 0.5)
     carries = mantissas == 2**31
     mantissas = np.where(exponents + carries < -31, 0, mantissas / (1 + carries))
-    return [slopes, emit.constant(mantissas, _INT32), emit.constant(exponents + carries, _INT32)]
+    return [slopes, emit.constant(mantissas, INT32), emit.constant(exponents + carries, INT32)]

@@ -9,29 +9,24 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
     merge,
+    merge_shapes,
     normalize_axis,
     product,
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    Rearrangement,
-    merge_shapes,
-    sizes_of,
-    staged,
-)
+from luci_interp.ops.moving import Rearrangement, sizes_of, staged
 
 
 class Transpose(Rearrangement, name="TRANSPOSE", code=39, table=26):
     """Reorders the axes: axis i of the result is axis perm[i] of the input."""
 
     operands = "input, perm!"
-    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+    rule = Rule(Scale.MOVED, EVERY_DTYPE)
 
     def _order(self, inputs: Operands[Spec]) -> list[int]:
         rank, given = inputs[0].rank, inputs[1].integers()

@@ -14,11 +14,11 @@ from luci_interp.ir.options import ACTIVATIONS, option
 from luci_interp.ir.rules import Rule, Scale
 from luci_interp.ir.shapes import Shape, product, require_rank
 from luci_interp.ir.spec import Operands, Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.binary import emit_binary
 from luci_interp.ops.fused_activation import BOUNDS, stored_bounds
-from luci_interp.ops.in_float import FLOAT, as_float
+from luci_interp.ops.in_float import as_float
 from luci_interp.ops.recurrence import (
     WEIGHTS,
     batch_of,
@@ -55,11 +55,11 @@ class _Rnn(Operator):
             return
         x, y = (time_first(view, self._is_time_major()) for view in (inputs[0], outputs[0]))
         state = working_state(emit, inputs[4], y.shape[1:])
-        products = emit_product(emit, x, signed(inputs[1]), inputs[3], FLOAT)
+        products = emit_product(emit, x, signed(inputs[1]), inputs[3], FLOAT32)
         with each_time_step(emit, products, [state], y) as from_input:
-            echo = emit_product(emit, state, signed(inputs[2]), None, FLOAT)
+            echo = emit_product(emit, state, signed(inputs[2]), None, FLOAT32)
             if self.activation == "tanh":
-                total = emit.temporary(state.shape, FLOAT)
+                total = emit.temporary(state.shape, FLOAT32)
                 emit_binary(emit, "add", from_input, echo, total)
                 emit_unary(emit, "tanh", total, state)
             else:
@@ -122,7 +122,7 @@ class Gru(Operator, name="GRU", code=-5, table=251):
         time_major = self._is_time_major(inputs)
         x = time_first(inputs[0], time_major)
         length, batch, units = *x.shape[:2], inputs[5].shape[-1]
-        state = emit.temporary((batch, units), FLOAT)
+        state = emit.temporary((batch, units), FLOAT32)
         emit.copy(inputs[5].reshape(state.shape), state)
         if self.return_sequences:
             y = time_first(outputs[0], time_major)
@@ -131,9 +131,9 @@ class Gru(Operator, name="GRU", code=-5, table=251):
         else:
             emit.copy(inputs[5], outputs[0])
             return
-        products = emit_product(emit, x, inputs[1], inputs.get(2), FLOAT)
+        products = emit_product(emit, x, inputs[1], inputs.get(2), FLOAT32)
         with each_time_step(emit, products, [state], y) as from_input:
-            from_state = emit_product(emit, state, inputs[3], inputs.get(4), FLOAT)
+            from_state = emit_product(emit, state, inputs[3], inputs.get(4), FLOAT32)
             gates = [view.reshape((batch, 3, units)) for view in (from_input, from_state)]
             emit("gru_cell", [*gates, state], [state])
 
@@ -184,11 +184,11 @@ class Svdf(Operator, name="SVDF", code=27, table=6):
         if not y.size:
             return
         history = working_state(emit, inputs[4], (x.shape[0], *taps.shape))
-        sum_type = FLOAT if x.dtype.is_float else TypeInfo("int32")
+        sum_type = FLOAT32 if x.dtype.is_float else TypeInfo("int32")
         bias = inputs.get(3) or emit.constant(np.zeros(y.shape[1]), sum_type)
         bounds = BOUNDS.get(self.activation, BOUNDS["none"])
         if x.dtype.is_float:
-            latest = emit_product(emit, x, features, None, FLOAT)
+            latest = emit_product(emit, x, features, None, FLOAT32)
             taps, rescaling = as_float(emit, taps), {}
         else:
             ratio = _ratio(x, features, history)
@@ -200,7 +200,7 @@ class Svdf(Operator, name="SVDF", code=27, table=6):
                 "history_zero_point": history.type.zero_point,
                 "zero_point": y.type.zero_point,
             }
-        result = emit.temporary(y.shape, FLOAT) if self.activation == "tanh" else y
+        result = emit.temporary(y.shape, FLOAT32) if self.activation == "tanh" else y
         operands = [latest, history, taps, bias]
         lowest, highest = bounds
         emit(

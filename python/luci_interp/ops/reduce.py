@@ -13,7 +13,7 @@ from luci_interp.ir.emitter import Arithmetic, Emitter
 from luci_interp.ir.legal_types import INDEX, QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
     normalize_axis,
@@ -22,14 +22,7 @@ from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import activation_clamp, stored_bounds
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    around,
-    axis_of,
-    emit_zeros,
-    rescales,
-    staged,
-)
+from luci_interp.ops.moving import around, axis_of, emit_zeros, rescales, staged
 
 _NUMBERS = f"float32|{QUANTIZED}|{INDEX}"
 
@@ -110,7 +103,7 @@ class _Reduction(Operator):
 class Sum(_Reduction, name="SUM", code=74, table=27):
     """The sum over the given axes. Integers saturate."""
 
-    rule = Rule(tflite=EVERY_SCHEME)
+    rule = Rule(tflite=EVERY_DTYPE)
 
     def _reduce(self, emit: Emitter, x: View, y: View, inputs: Operands[View]) -> None:
         emit("reduce", [x], [y], kind="sum", **_summing("sum", x, y))
@@ -119,7 +112,7 @@ class Sum(_Reduction, name="SUM", code=74, table=27):
 class Mean(_Reduction, name="MEAN", code=40, table=27):
     """The mean over the given axes."""
 
-    rule = Rule(tflite=EVERY_SCHEME)
+    rule = Rule(tflite=EVERY_DTYPE)
 
     def _reduce(self, emit: Emitter, x: View, y: View, inputs: Operands[View]) -> None:
         is_spatial = inputs[0].rank == 4 and self.keep_dims and self._axes(inputs) == {1, 2}
@@ -152,8 +145,6 @@ class ReduceProd(_Reduction, name="REDUCE_PROD", code=81, table=27):
 class _Extreme(_Reduction):
     kind: ClassVar[str]
 
-    types = Types(f"T, {INDEX} -> T", T=_NUMBERS)
-
     def _of_nothing(self, type: TypeInfo) -> float:
         return starting_value(self.kind, type.dtype)
 
@@ -166,14 +157,14 @@ class ReduceMax(_Extreme, name="REDUCE_MAX", code=82, table=27):
     """The largest value over the given axes."""
 
     kind = "max"
-    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE)
 
 
 class ReduceMin(_Extreme, name="REDUCE_MIN", code=89, table=27):
     """The smallest value over the given axes."""
 
     kind = "min"
-    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE)
 
 
 class ReduceAny(_Extreme, name="REDUCE_ANY", code=91, table=27):

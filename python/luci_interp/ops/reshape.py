@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from luci_interp.errors import ModelError
 from luci_interp.ir.legal_types import ANY, Types
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
     normalize_axis,
@@ -16,12 +16,7 @@ from luci_interp.ir.shapes import (
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    Rearrangement,
-    axis_of,
-    sizes_of,
-)
+from luci_interp.ops.moving import Rearrangement, axis_of, sizes_of
 
 
 class _Reshaping(Rearrangement):
@@ -35,7 +30,7 @@ class Reshape(_Reshaping, name="RESHAPE", code=22, table=17):
     new_shape: tuple[int, ...] | None = option(0, "ints", default=None)
 
     operands = "input, shape?!"
-    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+    rule = Rule(Scale.MOVED, EVERY_DTYPE)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         given = inputs.get(1)

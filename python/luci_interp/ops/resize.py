@@ -13,19 +13,14 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
     require_rank,
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    move,
-    sizes_of,
-    staged,
-)
+from luci_interp.ops.moving import move, sizes_of, staged
 
 _ONE = 1024  # In the positions of int8 and int16 images.
 
@@ -48,7 +43,7 @@ class _Taps(NamedTuple):
 
 class _Resize(Operator):
     operands = "input, size!"
-    rule = Rule(Scale.KEPT, EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, EVERY_DTYPE)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         shape, size = inputs[0].shape, sizes_of(inputs[1], "size")

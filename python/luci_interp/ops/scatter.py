@@ -12,10 +12,11 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Shape,
     merge,
+    merge_shapes,
     normalize_axis,
     product,
     require_rank,
@@ -26,11 +27,9 @@ from luci_interp.ir.view import View
 from luci_interp.ops.conversion import emit_convert
 from luci_interp.ops.gather import index_depth
 from luci_interp.ops.moving import (
-    EVERY_SCHEME,
     around,
     as_type,
     length_of,
-    merge_shapes,
     move,
     require_one_value,
     sizes_of,
@@ -145,7 +144,7 @@ class DynamicUpdateSlice(Operator, name="DYNAMIC_UPDATE_SLICE", code=151, table=
 
     operands = "operand, update, start_indices"
     types = Types(f"T, T, {INDEX} -> T", T=ANY)
-    rule = Rule(Scale.JOINED, EVERY_SCHEME)
+    rule = Rule(Scale.JOINED, EVERY_DTYPE)
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         shape, update = inputs[0].shape, inputs[1].shape

@@ -22,11 +22,7 @@ from luci_interp.ir.shapes import (
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import (
-    around,
-    axis_of,
-    staged,
-)
+from luci_interp.ops.moving import around, axis_of, staged
 
 _SEARCHABLE = f"float32|int8|uint8|int16|{INDEX}|bool"
 

@@ -9,13 +9,13 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import Shape, merge, require_rank
 from luci_interp.ir.spec import Operands, Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.in_float import FLOAT, as_float
-from luci_interp.ops.moving import EVERY_SCHEME, move
+from luci_interp.ops.in_float import as_float
+from luci_interp.ops.moving import move
 from luci_interp.ops.softmax import as_rows
 
 
@@ -24,7 +24,7 @@ class TopKV2(Operator, name="TOPK_V2", code=48, table=34):
 
     operands = "input, k!"
     types = Types("T, int32|int16 -> T, int32|int16", T="float32|int8|uint8|int16|int32|int64")
-    rule = Rule(Scale.KEPT, tflite=EVERY_SCHEME)
+    rule = Rule(Scale.KEPT, tflite=EVERY_DTYPE)
 
     def result_count(self, inputs: Operands[Spec]) -> int:
         return 2
@@ -65,9 +65,9 @@ class _Suppression(Operator):
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         boxes, scores, _, *limits = inputs
-        limits = [*limits, emit.constant(0, FLOAT)][:3]
+        limits = [*limits, emit.constant(0, FLOAT32)][:3]
         operands = [boxes, scores, *(view.reshape(()) for view in limits)]
-        kept = outputs[1] if len(outputs) == 3 else emit.temporary(outputs[0].shape, FLOAT)
+        kept = outputs[1] if len(outputs) == 3 else emit.temporary(outputs[0].shape, FLOAT32)
         emit("suppress", operands, [outputs[0], kept, outputs[-1]])
 
 

@@ -10,7 +10,7 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import ANY, INDEX, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import (
     Dim,
     Shape,
@@ -20,14 +20,7 @@ from luci_interp.ir.shapes import (
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import (
-    EVERY_SCHEME,
-    Rearrangement,
-    axis_of,
-    length_of,
-    move,
-    staged,
-)
+from luci_interp.ops.moving import Rearrangement, axis_of, length_of, move, staged
 
 
 class Slice(Rearrangement, name="SLICE", code=65, table=48):
@@ -92,7 +85,7 @@ class StridedSlice(Rearrangement, name="STRIDED_SLICE", code=45, table=32):
     offset: bool = option(5, "bool", default=False)
 
     operands = "input, begin!, end!, strides!"
-    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+    rule = Rule(Scale.MOVED, EVERY_DTYPE)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         return [self._plan(inputs)[1]]
@@ -197,7 +190,7 @@ class Split(Operator, name="SPLIT", code=49, table=35):
 
     operands = "axis!, input"
     types = Types(f"{INDEX}, T -> T", T=ANY)
-    rule = Rule(Scale.MOVED, EVERY_SCHEME, data=1)
+    rule = Rule(Scale.MOVED, EVERY_DTYPE, data=1)
 
     def result_count(self, inputs: Operands[Spec]) -> int:
         return _positive(self.num_splits, "num_splits")
@@ -224,7 +217,7 @@ class SplitV(Operator, name="SPLIT_V", code=102, table=79):
 
     operands = "input, size_splits!, axis!"
     types = Types(f"T, {INDEX} -> T", T=ANY)
-    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+    rule = Rule(Scale.MOVED, EVERY_DTYPE)
 
     def result_count(self, inputs: Operands[Spec]) -> int:
         return _positive(self.num_splits, "num_splits")
@@ -256,7 +249,7 @@ class Unpack(Operator, name="UNPACK", code=88, table=64):
     axis: int = option(1, "int32", default=0)
 
     types = Types("T -> T", T=ANY)
-    rule = Rule(Scale.MOVED, EVERY_SCHEME)
+    rule = Rule(Scale.MOVED, EVERY_DTYPE)
 
     def result_count(self, inputs: Operands[Spec]) -> int:
         return _positive(self.num, "num")

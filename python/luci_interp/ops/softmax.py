@@ -13,7 +13,7 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
-from luci_interp.ir.rules import Rule, Scale
+from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
 from luci_interp.ir.shapes import Shape
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
@@ -41,7 +41,7 @@ class Softmax(RowOperator, name="SOFTMAX", code=25, table=9):
     beta: float = option(0, "float32", default=1.0)
 
     types = Types("float32 -> float32", "T -> T", "T -> qint16", T=QUANTIZED)
-    rule = Rule(Scale.SOFTMAX, tflite=("int8", "uint8", "int16"))
+    rule = Rule(Scale.SOFTMAX, tflite=EVERY_DTYPE)
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
         x = inputs[0]

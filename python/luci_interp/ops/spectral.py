@@ -12,9 +12,10 @@ from luci_interp.ir.legal_types import Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.shapes import Shape
 from luci_interp.ir.spec import Operands, Spec
+from luci_interp.ir.type_info import FLOAT32
 from luci_interp.ir.view import View
 from luci_interp.ops.binary import emit_binary
-from luci_interp.ops.conversion import FLOAT32, complex_parts
+from luci_interp.ops.conversion import complex_parts
 from luci_interp.ops.unary import emit_unary
 
 

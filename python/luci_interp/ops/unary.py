@@ -14,11 +14,10 @@ from luci_interp.ir.legal_types import QUANTIZED, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.rules import Rule, Scale
 from luci_interp.ir.spec import Operands, Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.binary import emit_binary, require_like_scaling, without_stray_scales
 from luci_interp.ops.conversion import (
-    FLOAT32,
     converted,
     emit_convert,
     emit_rescale,

@@ -12,9 +12,9 @@ from luci_interp.errors import QuantizationError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.names import Names
+from luci_interp.ir.type_info import FLOAT32
 from luci_interp.quantizer.context import ACTIVATION_DTYPES, Context
 from luci_interp.quantizer.editing import (
-    FLOAT,
     conversion,
     derived,
     is_constant,
@@ -100,7 +100,7 @@ class _Typer:
 
     def _typed(self, tensor: Tensor, dtype: DType) -> Tensor:
         if dtype.is_float:
-            return replace(tensor, type=FLOAT)
+            return replace(tensor, type=FLOAT32)
         if not (bounds := range_of(tensor)):
             raise missing_range(tensor)
         if not np.isfinite(bounds).all():

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
+from luci_interp.ir.type_info import FLOAT32
 from luci_interp.ops.variables import VarHandle
 from luci_interp.quantizer.editing import (
-    FLOAT,
     is_constant,
     is_float,
     map_graphs,
@@ -61,7 +61,7 @@ def _expand_weights(graph: Graph) -> Graph:
         packed = [tensor for _, tensor in operands(node) if _is_packed(tensor)]
         is_float_layer = is_layer(node) and all(map(is_float, node.outputs))
         if packed and is_float_layer and all(map(is_constant, packed)):
-            expanded |= {t: with_data(t, decode(t), FLOAT) for t in packed if t not in expanded}
+            expanded |= {t: with_data(t, decode(t), FLOAT32) for t in packed if t not in expanded}
             node = replace(node, inputs=tuple(expanded.get(t, t) for t in node.inputs))
         nodes.append(node)
     return rebuilt(graph, nodes) if expanded else graph

@@ -13,10 +13,9 @@ from luci_interp.errors import QuantizationError
 from luci_interp.ir.dtypes import Array, DType
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.rules import Rule
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.quantizer.context import Scheme
 from luci_interp.quantizer.editing import (
-    FLOAT,
     derived,
     is_constant,
     is_float,
@@ -82,7 +81,7 @@ def quantize_weights(node: Node, scheme: Scheme) -> Node:
     if not bias and rule.bias is not None and scheme.is_tflite:
         # Without one, LiteRT refuses a convolution, and sums int16 products in 32 bits.
         zeros = np.zeros(weights.shape[axis], np.float32)
-        bias = Tensor(f"{node.name}_bias", zeros.shape, FLOAT, zeros)
+        bias = Tensor(f"{node.name}_bias", zeros.shape, FLOAT32, zeros)
     least = node.outputs[0].type.scale * _LEAST_MULTIPLIER / x.type.scale
     weights, bias = quantize_product(weights, axis, bias, x.type.scale, scheme, least)
     node = with_input(node, position, weights)

@@ -15,7 +15,6 @@ from luci_interp.ir.operator import REGISTRY
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.runtime.schedule import Schedule
 
-FLOAT = TypeInfo("float32")
 Range = tuple[float, float]
 
 _INDEXED_METADATA = (

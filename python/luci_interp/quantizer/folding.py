@@ -11,11 +11,11 @@ import numpy as np
 from luci_interp.ir.dtypes import Array, DType
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.operator import REGISTRY
+from luci_interp.ir.type_info import FLOAT32
 from luci_interp.quantizer.constant_folding import fold_constants
 from luci_interp.quantizer.constants import merge_copies
 from luci_interp.quantizer.context import LayerInfo
 from luci_interp.quantizer.editing import (
-    FLOAT,
     count_uses,
     is_constant,
     map_graphs,
@@ -84,21 +84,21 @@ def _merge_layers(graph: Graph, successors: dict[str, str | None]) -> Graph:
 def _as_product(node: Node) -> Node:
     """NEG, SQUARE or a division by a constant as a MUL, which every scheme has."""
     x, divisor = operand(node, 0), operand(node, 1)
-    if node.op in ("NEG", "SQUARE") and x and x.type == FLOAT:
-        minus_one = with_data(Tensor(f"{node.name}_factor", (), FLOAT), np.array(-1), FLOAT)
+    if node.op in ("NEG", "SQUARE") and x and x.type == FLOAT32:
+        minus_one = with_data(Tensor(f"{node.name}_factor", (), FLOAT32), np.array(-1), FLOAT32)
         return Node(REGISTRY["MUL"](), (x, minus_one if node.op == "NEG" else x), node.outputs)
     if node.op != "DIV" or not divisor or (values := _values(divisor)) is None:
         return node
     if not ((np.abs(values) > 1e-30) & (np.abs(values) < 1e30)).all():
         return node
     node = replace(node, operator=REGISTRY["MUL"](activation=_activation(node)))
-    return with_input(node, 1, with_data(divisor, 1 / values, FLOAT))
+    return with_input(node, 1, with_data(divisor, 1 / values, FLOAT32))
 
 
 def _merged(first: Node, second: Node) -> Node | None:
     """One node that does the work of both, if there is one."""
     tensors = (*first.outputs, *second.outputs)
-    if len(tensors) != 2 or any(t.type != FLOAT for t in tensors) or _activation(first) != "none":
+    if len(tensors) != 2 or any(t.type != FLOAT32 for t in tensors) or _activation(first) != "none":
         return None
     activation = _CLAMPS.get(second.op) or _activation(second)
     if activation != "none" and (first.op not in _FUSING or activation not in _CLAMPS.values()):
@@ -144,10 +144,10 @@ def _with_arithmetic(layer: Node, node: Node) -> Node | None:
         return None  # A mask has to stay a tensor of its own, to saturate.
     if (factor != 1).any():
         scaled = np.moveaxis(np.moveaxis(filters, axis, -1) * factor, -1, axis)
-        layer = with_input(layer, position, with_data(weights, scaled, FLOAT))
-    bias = bias or Tensor(f"{node.name}_bias", (), FLOAT)
+        layer = with_input(layer, position, with_data(weights, scaled, FLOAT32))
+    bias = bias or Tensor(f"{node.name}_bias", (), FLOAT32)
     return with_input(
-        layer, rule.bias, with_data(bias, offsets.reshape(-1) * factor + addend, FLOAT)
+        layer, rule.bias, with_data(bias, offsets.reshape(-1) * factor + addend, FLOAT32)
     )
 
 
@@ -157,4 +157,4 @@ def _activation(node: Node) -> str:
 
 def _values(tensor: Tensor | None) -> Array | None:
     """Those of a dense float constant."""
-    return tensor.data if tensor and is_constant(tensor) and tensor.type == FLOAT else None
+    return tensor.data if tensor and is_constant(tensor) and tensor.type == FLOAT32 else None

@@ -135,9 +135,7 @@ def decode(tensor: Tensor) -> Array:
     assert stored is not None
     if not type.is_quantized:
         return stored.astype(np.float32, copy=False)
-    shape = [1] * stored.ndim
-    if type.axis is not None:
-        shape[type.axis] = -1
+    shape = type._channel_shape(stored.ndim)
     steps = stored.astype(np.float64) - np.reshape(type.zero_points, shape)
     return np.asarray(steps * np.reshape(type.scales, shape), np.float32)
 

@@ -13,11 +13,11 @@ from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.names import Names
 from luci_interp.ir.rules import Scale
 from luci_interp.ir.sparsity import densify
+from luci_interp.ir.type_info import FLOAT32
 from luci_interp.quantizer.constant_folding import fold_constants
 from luci_interp.quantizer.constants import finite_values, merge_copies
 from luci_interp.quantizer.context import Context
 from luci_interp.quantizer.editing import (
-    FLOAT,
     conversion,
     derived,
     is_constant,
@@ -81,7 +81,7 @@ def round_weights(module: Module, context: Context) -> Module:
         rounded = decode(with_data(weights, stored, type))
         if np.array_equal(rounded, decode(weights)):
             return node
-        return with_input(node, position, with_data(weights, rounded, FLOAT))
+        return with_input(node, position, with_data(weights, rounded, FLOAT32))
 
     return _rewrite_weights(module, snap)
 
@@ -130,7 +130,7 @@ def _fake_quantize(graph: Graph, names: Names) -> Graph:
     if not stored:
         return graph
     real: dict[Tensor, Tensor] = {
-        t: with_data(t, decode(t), FLOAT) if t.data is not None else replace(t, type=FLOAT)
+        t: with_data(t, decode(t), FLOAT32) if t.data is not None else replace(t, type=FLOAT32)
         for t in stored
     }
     inputs = tuple(real.get(tensor, tensor) for tensor in graph.inputs)
@@ -141,7 +141,7 @@ def _fake_quantize(graph: Graph, names: Names) -> Graph:
         if tensor.type.dtype is DType.INT16 and tensor.type.zero_point:  # QUANTIZE refuses that.
             shifted = tensor.type.replace(dtype="uint16", zero_point=tensor.type.zero_point + 2**15)
             rounded = replace(rounded, type=shifted)
-        real[tensor] = replace(derived(tensor, "_FQ_Dequantize", names), type=FLOAT, data=None)
+        real[tensor] = replace(derived(tensor, "_FQ_Dequantize", names), type=FLOAT32, data=None)
         nodes.extend((conversion(source, rounded), conversion(rounded, real[tensor])))
 
     for tensor in graph.inputs:

@@ -8,10 +8,10 @@ from dataclasses import replace
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Node, Tensor
 from luci_interp.ir.rules import Scale
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.quantizer.constants import quantize_product
 from luci_interp.quantizer.context import Scheme
-from luci_interp.quantizer.editing import FLOAT, is_constant, operands, range_of, with_input
+from luci_interp.quantizer.editing import is_constant, operands, range_of, with_input
 from luci_interp.quantizer.formulas import activation_type
 
 # Positions among the operands of an LSTM.
@@ -70,7 +70,7 @@ def _quantize_lstm(node: Node) -> Node:
     cell = TypeInfo("int16", 2.0 ** (min(math.ceil(math.log2(reach)) + 1, 6) - 15), 0)
     node = with_input(node, _STATE, replace(given[_STATE], type=result, data=None))
     node = with_input(node, _CELL, replace(given[_CELL], type=cell, data=None))
-    types = dict.fromkeys(("input", "forget", "cell", "output"), FLOAT) | {"hidden": hidden}
+    types = dict.fromkeys(("input", "forget", "cell", "output"), FLOAT32) | {"hidden": hidden}
     intermediates = tuple(Tensor(f"{node.name}_{key}", (0,), type) for key, type in types.items())
     return replace(node, intermediates=intermediates)
 

@@ -12,9 +12,9 @@ from luci_interp.errors import InputError, located
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.graph import Module, Tensor
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.quantizer.editing import FLOAT, is_float
+from luci_interp.quantizer.editing import is_float
 from luci_interp.quantizer.histogram import BINS
 from luci_interp.quantizer.masks import SENTINEL, mask_floors
 from luci_interp.quantizer.samples import Sample
@@ -131,7 +131,7 @@ class _Probes:
 
     def _watch(self, emit: Emitter, tensor: Tensor, view: View) -> None:
         row, floor = self._rows[tensor], self._floors.get(tensor, -SENTINEL)
-        extremes = View.of_array("state", self.extremes[row], FLOAT)
+        extremes = View.of_array("state", self.extremes[row], FLOAT32)
         flags = View.of_array("state", self.flags[row : row + 1], TypeInfo("int32"))
         emit("extremes", [view], [extremes, flags], floor=floor, ceiling=SENTINEL)
         if self.histograms is not None:

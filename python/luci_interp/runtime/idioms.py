@@ -9,10 +9,9 @@ from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.graph import Graph, Node, Tensor
 from luci_interp.ir.legal_types import ANY, INDEX, Types
 from luci_interp.ir.operator import Operator
-from luci_interp.ir.shapes import Shape
+from luci_interp.ir.shapes import Shape, merge_shapes
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import merge_shapes
 
 _Makers = dict[Tensor | None, Node]
 
