@@ -6,7 +6,7 @@ import os
 from dataclasses import replace
 from typing import Any, cast, get_args
 
-from luci_interp.errors import InputError, suggest
+from luci_interp.errors import InputError
 from luci_interp.formats.reader import read_module
 from luci_interp.formats.schema import Format
 from luci_interp.ir.graph import Module, Node, Tensor
@@ -50,7 +50,7 @@ class Model:
 
     def set_type(self, name: str, type: TypeInfo) -> None:
         """Give the tensor `name` another type. A constant's stored values are not re-encoded."""
-        tensor = self._find(name)
+        tensor = self._module.tensor_named(name)
         if not isinstance(type, TypeInfo):
             raise InputError(f"type must be a TypeInfo, not {type!r}")
         type._check_shape(tensor.shape)
@@ -81,12 +81,6 @@ class Model:
                 f"{path} ends in neither .circle nor .tflite; rename it or give format="
             )
         replace_file(path, self.to_bytes(format or cast(Format, suffix)))
-
-    def _find(self, name: str) -> Tensor:
-        tensors = {t.name: t for graph in self._module.graphs for t in graph.tensors}
-        if name not in tensors:
-            raise InputError(f"the model has no tensor {name!r}{suggest(name, tensors)}")
-        return tensors[name]
 
     def __str__(self) -> str:
         """Tables of the inputs, outputs and operators, with MACs and memory."""

@@ -198,7 +198,7 @@ class CopyQuantParamPass(Pass):
 
     def _rewrite(self, module: Module) -> Module:
         for source, destination in self._rows:
-            type = Model(module)._find(source).type
+            type = module.tensor_named(source).type
             if not type.is_quantized:
                 raise QuantizationError(f"tensor {source!r} is {type}, and has no scale to copy")
             module = _set_parameters(module, destination, type.scales, type.zero_points, type.axis)
@@ -229,7 +229,7 @@ def _rows(**columns: Any) -> list[tuple[Any, ...]]:
 def _set_parameters(
     module: Module, name: str, scales: Sequence[float], zero_points: Sequence[int], axis: int | None
 ) -> Module:
-    tensor = Model(module)._find(name)
+    tensor = module.tensor_named(name)
     try:
         if not all(scales):
             raise QuantizationError("a scale must be positive, not 0")

@@ -40,11 +40,10 @@ class Summary:
 
     def fields(self) -> dict[str, Any]:
         """As plain data."""
-        nodes = [node for graph in self.module.graphs for node in graph.nodes]
+        nodes = list(self.module.all_nodes())
         constants = {
             tensor: tensor.data.size * tensor.type.dtype.bits // 8
-            for graph in self.module.graphs
-            for tensor in graph.tensors
+            for tensor in self.module.all_tensors()
             if tensor.data is not None
         }
         return {
@@ -132,7 +131,7 @@ class Summary:
 
     def _operator_table(self) -> str:
         groups: dict[tuple[str, str], list[int]] = {}
-        for node in (node for graph in self.module.graphs for node in graph.nodes):
+        for node in self.module.all_nodes():
             groups.setdefault((node.op, _dtypes(node)), []).append(self.macs.get(node, 0))
         ranked = sorted(groups.items(), key=lambda item: (-sum(item[1]), -len(item[1])))
         rows = [(op, str(len(macs)), _count(sum(macs)), types) for (op, types), macs in ranked]
@@ -165,11 +164,10 @@ class Summary:
         changes = [0] * (len(graph.nodes) + 2)
         outputs = set(graph.outputs)
         for tensor, (first, last) in spans.items():
-            size = math.prod(self.shapes.get(tensor, tensor.shape))
-            changes[first] += size * tensor.type.dtype.numpy.itemsize
-            changes[-1 if tensor in outputs else last + 1] -= (
-                size * tensor.type.dtype.numpy.itemsize
-            )
+            shape = self.shapes.get(tensor, tensor.shape)
+            nbytes = math.prod(shape) * tensor.type.dtype.numpy.itemsize
+            changes[first] += nbytes
+            changes[-1 if tensor in outputs else last + 1] -= nbytes
         return max(accumulate(changes))
 
 

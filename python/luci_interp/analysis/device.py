@@ -11,6 +11,7 @@ from luci_interp.errors import InputError, suggest
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.emitter import Arithmetic
 from luci_interp.ir.graph import Graph, Tensor
+from luci_interp.ir.structure import producers
 from luci_interp.model import ModelSource, load
 from luci_interp.runtime.entry import Inputs
 from luci_interp.runtime.interpreter import Interpreter
@@ -77,7 +78,7 @@ def first_difference(
         raise InputError(f"the model never computes {absent}, so leave them out of the dumps")
     found = {t: _dumped_array(value, t, values[t.name]) for t, value in given.items()}
 
-    makers = {tensor: node for node in graph.nodes for tensor in node.outputs}
+    makers = producers(graph)
     # A variable is dumped after the node has updated it, so it counts as one of its results.
     used = (
         t

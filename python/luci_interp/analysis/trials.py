@@ -75,8 +75,7 @@ class Trials:
             node.name: 1.0
             + macs.get(node.name, 0)
             + _MACS_PER_ELEMENT * sum(math.prod(tensor.shape) for tensor in node.outputs)
-            for graph in self._ranged._module.graphs
-            for node in filter(is_layer, graph.nodes)
+            for node in filter(is_layer, self._ranged._module.all_nodes())
             if any(t and is_float(t) for t in (*node.inputs, *node.outputs))
         }
         return {name: costs[name] for name in self._raisable(list(costs))}
@@ -119,7 +118,7 @@ class Trials:
         """`layers` by their names in the given model, where one may stand for several."""
         names: list[str] = []
         unnamed = set(layers)
-        for node in (node for graph in self._original._module.graphs for node in graph.nodes):
+        for node in self._original._module.all_nodes():
             for successor in self._folded.surviving(_raised([node.name])):
                 if successor.name in layers:
                     names.append(node.name)

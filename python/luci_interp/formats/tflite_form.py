@@ -24,13 +24,10 @@ def tflite_form(module: Module) -> Module:
 
 
 def _check_expressible(module: Module) -> None:
-    found = {
-        f"operator {n.op}": n.name for g in module.graphs for n in g.nodes if n.operator.code < 0
-    }
-    for graph in module.graphs:
-        for tensor in graph.tensors:
-            if schema.TYPE_CODES[tensor.type.dtype] < 0:
-                found.setdefault(f"type {tensor.type.dtype}", tensor.name)
+    found = {f"operator {n.op}": n.name for n in module.all_nodes() if n.operator.code < 0}
+    for tensor in module.all_tensors():
+        if schema.TYPE_CODES[tensor.type.dtype] < 0:
+            found.setdefault(f"type {tensor.type.dtype}", tensor.name)
     if found:
         listing = ", ".join(f"{what} (at {name!r})" for what, name in found.items())
         raise ModelError(f".tflite cannot express circle's {listing}; save the model as .circle")

@@ -31,13 +31,13 @@ class _Writer:
         self.module = module
         self.format = format
         self.resources = find_resources(module)
-        classes = dict.fromkeys(type(n.operator) for g in module.graphs for n in g.nodes)
+        classes = dict.fromkeys(type(n.operator) for n in module.all_nodes())
         self.code_index = {cls: index for index, cls in enumerate(classes)}
         self.tensor_index = [{t: i for i, t in enumerate(g.tensors)} for g in module.graphs]
         # Equal contents share a buffer. By convention buffer 0 is the empty one.
         self.contents = {b"": 0}
         self.buffer_index = {
-            tensor: self._intern(encode_data(tensor)) for g in module.graphs for tensor in g.tensors
+            tensor: self._intern(encode_data(tensor)) for tensor in module.all_tensors()
         }
         self.metadata = [(name, self._intern(data)) for name, data in current_metadata(module)]
 

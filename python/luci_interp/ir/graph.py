@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from luci_interp.errors import InputError, suggest
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.type_info import TypeInfo
 
@@ -120,6 +121,19 @@ class Module:
     """The zip of files such as labels that was appended to the model, if any."""
     described_layout: Hashable = None
     """The nodes and tensors as they were read, if some of `metadata` refers to them by position."""
+
+    def all_nodes(self) -> Iterator[Node]:
+        """Those of every graph."""
+        return (node for graph in self.graphs for node in graph.nodes)
+
+    def all_tensors(self) -> Iterator[Tensor]:
+        return (tensor for graph in self.graphs for tensor in graph.tensors)
+
+    def tensor_named(self, name: str) -> Tensor:
+        tensors = {tensor.name: tensor for tensor in self.all_tensors()}
+        if name not in tensors:
+            raise InputError(f"the model has no tensor {name!r}{suggest(name, tensors)}")
+        return tensors[name]
 
     def substitute(self, changes: Mapping[Tensor, Tensor]) -> Module:
         return replace(self, graphs=tuple(graph.substitute(changes) for graph in self.graphs))

@@ -15,6 +15,11 @@ def subgraph_options(operator: Operator | type[Operator]) -> list[str]:
     return [key for key in operator.options if key.endswith("subgraph_index")]
 
 
+def producers(graph: Graph) -> dict[Tensor, Node]:
+    """The node that writes each computed tensor."""
+    return {tensor: node for node in graph.nodes for tensor in node.outputs}
+
+
 def check_structure(module: Module) -> None:
     """Each tensor is written once and before it is read, and no graph calls itself."""
     for graph in module.graphs:
@@ -65,7 +70,7 @@ def _check_order(graph: Graph) -> None:
 
 
 def _describe_early_read(graph: Graph, reader: Node, tensor: Tensor) -> str:
-    writers = {output: node for node in graph.nodes for output in node.outputs}
+    writers = producers(graph)
     if tensor not in writers:
         return f"{reader} reads tensor {tensor.name!r}, which has no data and is never written"
     needs = {node: [writers[t] for t in node.inputs if t in writers] for node in graph.nodes}
@@ -78,7 +83,7 @@ def _describe_early_read(graph: Graph, reader: Node, tensor: Tensor) -> str:
 
 def find_resources(module: Module) -> set[Tensor]:
     """The handles of variables, followed into and out of the bodies of IF and WHILE."""
-    nodes = [node for graph in module.graphs for node in graph.nodes]
+    nodes = list(module.all_nodes())
     links: dict[Tensor | None, list[Tensor | None]] = {}
     for node in nodes:
         for key in subgraph_options(node.operator):

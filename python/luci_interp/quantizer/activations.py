@@ -49,11 +49,9 @@ def type_activations(module: Module, context: Context, plan: Plan) -> Module:
         ]
         for node in graph.nodes:
             if scheme := plan.get(node.name):
-                typer.add(node, scheme.activations, scheme.activations)
-            elif is_carrier(node):
-                typer.add(node, None, None)
+                typer.add(node, scheme.activations)
             else:
-                typer.add(node, DType.FLOAT32, DType.FLOAT32)
+                typer.add(node, None if is_carrier(node) else DType.FLOAT32)
         typed_outputs = [
             typer.read(tensor, (dtype or typer.usual(tensor)) if index in entries else None)
             for tensor, dtype in zip(graph.outputs, outputs, strict=True)
@@ -93,9 +91,9 @@ class _Typer:
             self._converted[tensor, dtype] = target
         return self._converted[tensor, dtype]
 
-    def add(self, node: Node, taken: DType | None, given: DType | None) -> None:
-        inputs = tuple(tensor and self.read(tensor, taken) for tensor in node.inputs)
-        outputs = tuple(self.define(t, given or self.usual(t)) for t in node.outputs)
+    def add(self, node: Node, dtype: DType | None) -> None:
+        inputs = tuple(tensor and self.read(tensor, dtype) for tensor in node.inputs)
+        outputs = tuple(self.define(t, dtype or self.usual(t)) for t in node.outputs)
         self.nodes.append(replace(node, inputs=inputs, outputs=outputs))
 
     def _typed(self, tensor: Tensor, dtype: DType) -> Tensor:

@@ -108,7 +108,7 @@ def _layers(names: object, entry: dict[str, Any], what: str) -> list[LayerInfo]:
 def _matching(sets: list[list[LayerInfo]], model: ModelSource | None) -> list[LayerInfo]:
     if model is None:
         raise InputError('it has "alternate" sets of layers, so give the model to choose for')
-    known = {tensor.name for graph in load(model)._module.graphs for tensor in graph.tensors}
+    known = {tensor.name for tensor in load(model)._module.all_tensors()}
     found = [layers for layers in sets if known.issuperset(layer.name for layer in layers)]
     if len(found) > 1:
         raise QuantizationError(f"{len(found)} sets of layers match the model, but only one may")

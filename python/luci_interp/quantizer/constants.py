@@ -17,6 +17,7 @@ from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.quantizer.context import Scheme
 from luci_interp.quantizer.editing import (
     derived,
+    fused_activation,
     is_constant,
     is_float,
     map_graphs,
@@ -127,7 +128,7 @@ def encode_joined(graph: Graph) -> Graph:
     nodes = []
     for node in graph.nodes:
         is_join = Convention().flow(node) is Flow.BACKWARD and is_activation(node.outputs[0])
-        if is_join and getattr(node.operator, "activation", "none") == "none":
+        if is_join and fused_activation(node) == "none":
             for position, tensor in real_operands(node):
                 if is_constant(tensor) and tensor.type != node.outputs[0].type:
                     node = with_input(node, position, encoded_as(tensor, node.outputs[0].type))
@@ -158,7 +159,7 @@ def rescale_biases(before: Graph, after: Graph) -> Graph:
 def merge_copies(module: Module) -> Module:
     """Merge the constants that agree in name, type and values, and rename the other namesakes."""
     names = names_of(module)
-    taken = {t.name for graph in module.graphs for t in graph.tensors if not is_constant(t)}
+    taken = {t.name for t in module.all_tensors() if not is_constant(t)}
 
     def merge(graph: Graph) -> Graph:
         variants: dict[tuple[str, TypeInfo], list[Tensor]] = {}

@@ -12,6 +12,7 @@ from luci_interp.ir.dtypes import Array, DType
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.names import Names
 from luci_interp.ir.operator import REGISTRY
+from luci_interp.ir.rules import Scale
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.runtime.schedule import Schedule
 
@@ -40,6 +41,15 @@ def operands(node: Node) -> Iterator[tuple[int, Tensor]]:
 
 def operand(node: Node, position: int | None) -> Tensor | None:
     return node.inputs[position] if position is not None and position < len(node.inputs) else None
+
+
+def scale_kind(node: Node) -> Scale | None:
+    rule = node.operator.rule
+    return rule.scale if rule else None
+
+
+def fused_activation(node: Node) -> str:
+    return getattr(node.operator, "activation", "none")
 
 
 def range_of(tensor: Tensor) -> Range | None:
@@ -84,7 +94,7 @@ def conversion(source: Tensor, target: Tensor) -> Node:
 
 def names_of(module: Module) -> Names:
     """Invents names that no tensor of `module` has."""
-    return Names(tensor.name for graph in module.graphs for tensor in graph.tensors)
+    return Names(tensor.name for tensor in module.all_tensors())
 
 
 def count_uses(graph: Graph) -> Counter[Tensor]:
@@ -92,10 +102,6 @@ def count_uses(graph: Graph) -> Counter[Tensor]:
     uses = Counter(tensor for node in graph.nodes for tensor in set(node.inputs) if tensor)
     uses.update(set(graph.outputs))
     return uses
-
-
-def producers(graph: Graph) -> dict[Tensor, Node]:
-    return {tensor: node for node in graph.nodes for tensor in node.outputs}
 
 
 def rebuilt(graph: Graph, nodes: Iterable[Node], outputs: Sequence[Tensor] | None = None) -> Graph:

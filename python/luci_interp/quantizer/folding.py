@@ -17,6 +17,7 @@ from luci_interp.quantizer.constants import merge_copies
 from luci_interp.quantizer.context import LayerInfo
 from luci_interp.quantizer.editing import (
     count_uses,
+    fused_activation,
     is_constant,
     map_graphs,
     names_of,
@@ -59,8 +60,8 @@ def fold(module: Module) -> Folded:
     if result is module:
         return Folded(module, {})
     result = merge_copies(result)
-    present = {t.name for graph in result.graphs for t in graph.tensors if not is_constant(t)}
-    results = (t.name for graph in module.graphs for node in graph.nodes for t in node.outputs)
+    present = {t.name for t in result.all_tensors() if not is_constant(t)}
+    results = (t.name for node in module.all_nodes() for t in node.outputs)
     return Folded(result, {name: None for name in results if name not in present} | successors)
 
 
@@ -91,16 +92,20 @@ def _as_product(node: Node) -> Node:
         return node
     if not ((np.abs(values) > 1e-30) & (np.abs(values) < 1e30)).all():
         return node
-    node = replace(node, operator=REGISTRY["MUL"](activation=_activation(node)))
+    node = replace(node, operator=REGISTRY["MUL"](activation=fused_activation(node)))
     return with_input(node, 1, with_data(divisor, 1 / values, FLOAT32))
 
 
 def _merged(first: Node, second: Node) -> Node | None:
     """One node that does the work of both, if there is one."""
     tensors = (*first.outputs, *second.outputs)
-    if len(tensors) != 2 or any(t.type != FLOAT32 for t in tensors) or _activation(first) != "none":
+    if (
+        len(tensors) != 2
+        or any(t.type != FLOAT32 for t in tensors)
+        or fused_activation(first) != "none"
+    ):
         return None
-    activation = _CLAMPS.get(second.op) or _activation(second)
+    activation = _CLAMPS.get(second.op) or fused_activation(second)
     if activation != "none" and (first.op not in _FUSING or activation not in _CLAMPS.values()):
         return None
     merged = first if second.op in _CLAMPS else _with_arithmetic(first, second)
@@ -149,10 +154,6 @@ def _with_arithmetic(layer: Node, node: Node) -> Node | None:
     return with_input(
         layer, rule.bias, with_data(bias, offsets.reshape(-1) * factor + addend, FLOAT32)
     )
-
-
-def _activation(node: Node) -> str:
-    return getattr(node.operator, "activation", "none")
 
 
 def _values(tensor: Tensor | None) -> Array | None:

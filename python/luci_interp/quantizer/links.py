@@ -11,17 +11,11 @@ from typing import NamedTuple
 
 from luci_interp.ir.graph import Module, Node, Tensor
 from luci_interp.ir.rules import Scale
+from luci_interp.ir.structure import producers
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ops.control_flow import If, While
 from luci_interp.ops.variables import AssignVariable, ReadVariable, VarHandle
-from luci_interp.quantizer.editing import (
-    Range,
-    is_float,
-    producers,
-    range_of,
-    value_range,
-    with_range,
-)
+from luci_interp.quantizer.editing import Range, is_float, range_of, value_range, with_range
 
 Site = tuple[Node | int, int]
 """A node and one of its inputs, or the index of a graph and one of its outputs."""
@@ -85,7 +79,7 @@ def _sent_range(tensor: Tensor, makers: dict[Tensor, Node]) -> Range | None:
 
 
 def _links(module: Module) -> Iterator[Link]:
-    nodes = [node for graph in module.graphs for node in graph.nodes]
+    nodes = list(module.all_nodes())
     for node in nodes:
         operator = node.operator
         if isinstance(operator, If):

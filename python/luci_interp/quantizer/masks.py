@@ -12,10 +12,12 @@ from luci_interp.ir.graph import Graph, Node, Tensor
 from luci_interp.ir.rules import Scale
 from luci_interp.quantizer.editing import (
     Range,
+    fused_activation,
     is_constant,
     is_float,
     operands,
     range_of,
+    scale_kind,
     with_range,
 )
 
@@ -117,8 +119,7 @@ def _high(tensor: Tensor, ranges: dict[Tensor, Range]) -> float:
 
 
 def _moves(node: Node) -> bool:
-    rule = node.operator.rule
-    return rule is not None and rule.scale in _MOVING
+    return scale_kind(node) in _MOVING
 
 
 def _carries(node: Node) -> bool:
@@ -127,13 +128,12 @@ def _carries(node: Node) -> bool:
 
 def _absorbs(node: Node) -> bool:
     """Whether the result of `node` is normally free of the sentinels in its inputs."""
-    is_clamped = getattr(node.operator, "activation", "none") != "none"
+    is_clamped = fused_activation(node) != "none"
     return is_clamped or node.op in _EXTREMES
 
 
 def _is_softmax(node: Node) -> bool:
-    rule = node.operator.rule
-    return rule is not None and rule.scale in (Scale.SOFTMAX, Scale.LOG_SOFTMAX)
+    return scale_kind(node) in (Scale.SOFTMAX, Scale.LOG_SOFTMAX)
 
 
 def _softmax_path(graph: Graph) -> set[Tensor]:

@@ -39,7 +39,7 @@ def is_layer(node: Node) -> bool:
 
 
 def has_float_layers(module: Module) -> bool:
-    layers = filter(is_layer, (node for graph in module.graphs for node in graph.nodes))
+    layers = filter(is_layer, module.all_nodes())
     return any(t and is_float(t) for node in layers for t in (*node.inputs, *node.outputs))
 
 
@@ -47,7 +47,7 @@ def plan_layers(module: Module, context: Context) -> Plan:
     named, default = layer_schemes(module, context), context._scheme
     plan: Plan = {}
     obstacles: dict[Node, str] = {}
-    for node in (node for graph in module.graphs for node in graph.nodes):
+    for node in module.all_nodes():
         tensors = [t for t in (*node.inputs, *node.outputs) if t and is_float(t)]
         scheme = named.get(node.name, default)
         if not tensors or not scheme or not is_layer(node):
@@ -73,7 +73,7 @@ def plan_layers(module: Module, context: Context) -> Plan:
 def layer_schemes(module: Module, context: Context) -> dict[str, Scheme | None]:
     """The schemes of `layers_info`, by the names of the nodes that they apply to."""
     layers = {t.name: t.name for graph in module.graphs for t in graph.inputs}
-    layers |= {t.name: n.name for graph in module.graphs for n in graph.nodes for t in n.outputs}
+    layers |= {t.name: n.name for n in module.all_nodes() for t in n.outputs}
     schemes = context._layer_schemes()
     for name in schemes:
         if name not in layers:

@@ -16,15 +16,17 @@ from luci_interp.errors import QuantizationError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Graph, Node, Tensor
 from luci_interp.ir.rules import Scale
+from luci_interp.ir.structure import producers
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.quantizer.context import ACTIVATION_DTYPES
 from luci_interp.quantizer.editing import (
     count_uses,
+    fused_activation,
     is_constant,
     is_float,
     operands,
-    producers,
     range_of,
+    scale_kind,
 )
 from luci_interp.quantizer.formulas import fixed_type
 from luci_interp.quantizer.masks import SENTINEL
@@ -72,11 +74,6 @@ def is_activation(tensor: Tensor) -> bool:
     return tensor.type.is_quantized and tensor.type.dtype in ACTIVATION_DTYPES
 
 
-def scale_kind(node: Node) -> Scale | None:
-    rule = node.operator.rule
-    return rule.scale if rule else None
-
-
 def propagate_backward(graph: Graph, convention: Convention, frozen: Container[Tensor]) -> Graph:
     """Give a join's type to those of its computed inputs that nothing else reads."""
     uses, makers = count_uses(graph), producers(graph)
@@ -86,7 +83,7 @@ def propagate_backward(graph: Graph, convention: Convention, frozen: Container[T
             continue
         result = changes.get(node.outputs[0], node.outputs[0])
         is_join = convention.flow(node) is Flow.BACKWARD
-        if getattr(node.operator, "activation", "none") != "none":
+        if fused_activation(node) != "none":
             continue
         for _, tensor in real_operands(node):
             has_siblings = tensor in makers and len(makers[tensor].outputs) > 1

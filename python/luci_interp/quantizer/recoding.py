@@ -26,35 +26,28 @@ from luci_interp.quantizer.editing import (
     names_of,
     operand,
     rebuilt,
+    scale_kind,
     with_data,
     with_input,
 )
 from luci_interp.quantizer.formulas import decode, least_scale, quantize_values
 from luci_interp.quantizer.plan import layer_schemes
-from luci_interp.quantizer.propagation import real_operands, scale_kind
+from luci_interp.quantizer.propagation import real_operands
 from luci_interp.quantizer.verifier import verify_types
 
 
 def quantize_weights_only(module: Module, dtype: DType) -> Module:
     """Make the weights symmetric and per-channel, in each layer that can then keep float inputs."""
 
-    def quantize(node: Node) -> Node:
-        rule = node.operator.rule
-        if not rule or not rule.weights:
-            return node
-        position, axis = rule.weights
-        weights = operand(node, position)
-        if not weights or not is_constant(weights) or not is_float(weights):
-            return node
+    def quantize(node: Node, weights: Tensor, position: int, axis: int) -> Node:
         least = least_scale(dtype, is_tflite=False)
         stored, type = quantize_values(
             finite_values(weights), dtype, least, symmetric=True, axis=axis
         )
         hybrid = with_input(node, position, with_data(weights, stored, type))
         types = [tensor.type if tensor else None for tensor in hybrid.inputs]
-        return (
-            hybrid if node.operator.types.accepts(types, [t.type for t in node.outputs]) else node
-        )
+        is_accepted = node.operator.types.accepts(types, [t.type for t in node.outputs])
+        return hybrid if is_accepted else node
 
     return _rewrite_weights(module, quantize)
 
@@ -63,13 +56,8 @@ def round_weights(module: Module, context: Context) -> Module:
     """Move float weights to the values that they will stand for under `context`."""
     schemes = layer_schemes(module, context)
 
-    def snap(node: Node) -> Node:
-        rule, scheme = node.operator.rule, schemes.get(node.name, context._scheme)
-        if not rule or not rule.weights or not scheme:
-            return node
-        position, axis = rule.weights
-        weights = operand(node, position)
-        if not weights or not is_constant(weights) or not is_float(weights):
+    def snap(node: Node, weights: Tensor, position: int, axis: int) -> Node:
+        if not (scheme := schemes.get(node.name, context._scheme)):
             return node
         stored, type = quantize_values(
             finite_values(weights),
@@ -86,9 +74,20 @@ def round_weights(module: Module, context: Context) -> Module:
     return _rewrite_weights(module, snap)
 
 
-def _rewrite_weights(module: Module, change: Callable[[Node], Node]) -> Module:
+def _rewrite_weights(module: Module, change: Callable[[Node, Tensor, int, int], Node]) -> Module:
+    """Apply change(node, weights, position, channel axis) where weights are float constants."""
+
+    def changed(node: Node) -> Node:
+        rule = node.operator.rule
+        if not rule or not rule.weights:
+            return node
+        weights = operand(node, rule.weights[0])
+        if not weights or not is_constant(weights) or not is_float(weights):
+            return node
+        return change(node, weights, *rule.weights)
+
     def rewrite(graph: Graph) -> Graph:
-        nodes = tuple(map(change, graph.nodes))
+        nodes = tuple(map(changed, graph.nodes))
         return graph if nodes == graph.nodes else rebuilt(graph, nodes)
 
     folded = fold_constants(module)
@@ -98,7 +97,7 @@ def _rewrite_weights(module: Module, change: Callable[[Node], Node]) -> Module:
 
 def int8_to_uint8(module: Module) -> Module:
     changes: dict[Tensor, Tensor] = {}
-    for tensor in (tensor for graph in module.graphs for tensor in graph.tensors):
+    for tensor in module.all_tensors():
         if tensor.type.dtype is DType.INT8 and tensor.type.is_quantized:
             zero_points = [point + 128 for point in tensor.type.zero_points]
             type = tensor.type.replace(dtype="uint8", zero_point=zero_points, sparsity=None)
@@ -110,7 +109,7 @@ def int8_to_uint8(module: Module) -> Module:
         return module
     module = module.substitute(changes)
     changed = set(changes.values())
-    for node in (node for graph in module.graphs for node in graph.nodes):
+    for node in module.all_nodes():
         if not changed.isdisjoint((*node.inputs, *node.outputs)):
             try:
                 verify_types(node)

@@ -11,16 +11,12 @@ from luci_interp.ir.rules import Scale
 from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.quantizer.constants import quantize_product
 from luci_interp.quantizer.context import Scheme
-from luci_interp.quantizer.editing import is_constant, operands, range_of, with_input
+from luci_interp.quantizer.editing import is_constant, operands, range_of, scale_kind, with_input
 from luci_interp.quantizer.formulas import activation_type
 
 # Positions among the operands of an LSTM.
-_INPUT_WEIGHTS, _STATE_WEIGHTS, _PEEPHOLES, _BIASES = (
-    range(1, 5),
-    range(5, 9),
-    range(9, 12),
-    range(12, 16),
-)
+_INPUT_WEIGHTS, _STATE_WEIGHTS = range(1, 5), range(5, 9)
+_PEEPHOLES, _BIASES = range(9, 12), range(12, 16)
 _PROJECTION, _PROJECTION_BIAS, _STATE, _CELL, _LAYER_NORM = 16, 17, 18, 19, 20
 # Of an SVDF.
 _FEATURES, _TAPS, _BIAS, _HISTORY = 1, 2, 3, 4
@@ -30,7 +26,7 @@ _VECTOR = Scheme(DType.INT8, DType.INT16, per_channel=False)
 
 
 def is_recurrent(node: Node) -> bool:
-    return node.operator.rule is not None and node.operator.rule.scale in (Scale.LSTM, Scale.SVDF)
+    return scale_kind(node) in (Scale.LSTM, Scale.SVDF)
 
 
 def recurrent_obstacle(node: Node, scheme: Scheme) -> str | None:
@@ -103,7 +99,7 @@ def _store(
 
 
 def _is_lstm(node: Node) -> bool:
-    return node.operator.rule is not None and node.operator.rule.scale is Scale.LSTM
+    return scale_kind(node) is Scale.LSTM
 
 
 def _given(node: Node) -> dict[int, Tensor]:

@@ -112,8 +112,7 @@ class _Probes:
         self._floors = {t: f for graph in module.graphs for t, f in mask_floors(graph).items()}
         self._variables = {
             node.outputs[0]: [t for t in node.inputs if t and t.is_variable and is_float(t)]
-            for graph in module.graphs
-            for node in graph.nodes
+            for node in module.all_nodes()
             if node.outputs
         }
         self.extremes = np.tile(_NOTHING, (len(tensors), 1))

@@ -11,17 +11,17 @@ from luci_interp.ir.rules import Rule
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.quantizer.constants import bias_scales
 from luci_interp.quantizer.context import Context, Scheme
-from luci_interp.quantizer.editing import is_float, operand
+from luci_interp.quantizer.editing import is_float, operand, scale_kind
 from luci_interp.quantizer.formulas import fixed_type
 from luci_interp.quantizer.plan import Plan, is_carrier, is_layer, layer_schemes
-from luci_interp.quantizer.propagation import Convention, is_activation, real_operands, scale_kind
+from luci_interp.quantizer.propagation import Convention, is_activation, real_operands
 from luci_interp.quantizer.recurrent import is_recurrent
 
 
 def verify(module: Module, context: Context) -> None:
     named, default = layer_schemes(module, context), context._scheme
     plan: Plan = {}
-    for node in filter(is_layer, (node for graph in module.graphs for node in graph.nodes)):
+    for node in filter(is_layer, module.all_nodes()):
         tensors = [tensor for tensor in (*node.inputs, *node.outputs) if tensor]
         is_excused = context.allow_float and not any(map(is_activation, tensors))
         if (scheme := named.get(node.name, default)) and not is_excused:
@@ -30,7 +30,7 @@ def verify(module: Module, context: Context) -> None:
 
 
 def verify_layers(module: Module, plan: Plan, convention: Convention) -> None:
-    for node in (node for graph in module.graphs for node in graph.nodes):
+    for node in module.all_nodes():
         if node.name in plan:
             try:
                 _verify_layer(node, plan[node.name], convention)

@@ -152,7 +152,7 @@ def _align(
 
 
 def _forget_ranges(module: Module, applies: Callable[[Tensor], bool]) -> Module:
-    tensors = (t for graph in module.graphs for t in graph.tensors)
+    tensors = module.all_tensors()
     return module.substitute(
         {t: replace(t, recorded_range=None) for t in tensors if t.recorded_range and applies(t)}
     )

@@ -65,7 +65,7 @@ class Executor:
             self._initialise()
 
     def _initialise(self) -> None:
-        operators = (node.operator for graph in self.module.graphs for node in graph.nodes)
+        operators = (node.operator for node in self.module.all_nodes())
         indices = [op.init_subgraph_index for op in operators if isinstance(op, CallOnce)]
         for index in dict.fromkeys(indices):
             self.driver.run(self.module.graphs[index], [])

@@ -132,7 +132,7 @@ class Interpreter:
 
     @cached_property
     def _tensors(self) -> frozenset[Tensor]:
-        return frozenset(t for graph in self._executor.module.graphs for t in graph.tensors)
+        return frozenset(self._executor.module.all_tensors())
 
     def _named(self, names: Iterable[str]) -> dict[str, Tensor]:
         known = {tensor.name: tensor for tensor in self._tensors}
