@@ -20,7 +20,7 @@ from luci_interp.quantizer.config import read_config, write_config
 from luci_interp.quantizer.constants import encode_joined, merge_copies, rescale_biases
 from luci_interp.quantizer.context import Context, LayerInfo, checked_dtype
 from luci_interp.quantizer.conversions import remove_redundant_quantize
-from luci_interp.quantizer.editing import map_graphs, without_stale_metadata
+from luci_interp.quantizer.editing import map_graphs
 from luci_interp.quantizer.folding import fold
 from luci_interp.quantizer.links import linked_tensors
 from luci_interp.quantizer.propagation import Convention
@@ -69,7 +69,7 @@ class Pass:
         before = model._module
         after = self._rewrite(before)
         if after is not before:
-            model._module = without_stale_metadata(before, after)
+            model._module = after
         return after is not before
 
     def _rewrite(self, module: Module) -> Module:

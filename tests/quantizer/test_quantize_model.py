@@ -185,11 +185,13 @@ def test_conversions_that_a_model_has_are_merged(rng):
 def test_signatures_and_metadata_stay_but_a_memory_plan_goes():
     g = li.GraphBuilder()
     built = g.build({"scores": g.tanh(g.input("x", (1, 2), "float32"))})._module
-    metadata = ("OfflineMemoryAllocation", b"1234"), ("TFLITE_METADATA", b"5678")
-    model = li.Model(replace(built, metadata=metadata))
+    stale = ("OfflineMemoryAllocation", b"12"), ("model_control_dependencies", b"34")
+    metadata = *stale, ("TFLITE_METADATA", b"5678")
+    model = li.load(li.Model(replace(built, metadata=metadata)).to_bytes("tflite"))
+    assert model._module.metadata == metadata
     quantized = li.quantize_model(model, np.ones((1, 2)), output_types="float32")
     found = li.load(quantized.to_bytes("tflite"))._module
-    assert (found.signatures, found.metadata) == (built.signatures, metadata[1:])
+    assert (found.signatures, found.metadata) == (built.signatures, metadata[2:])
 
 
 def test_a_conversion_that_limits_the_values_stays(rng, scheme):

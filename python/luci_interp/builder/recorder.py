@@ -202,20 +202,16 @@ class Recorder:
         self, operator: Operator, given: Sequence[Operand | None]
     ) -> tuple[Value | None, ...]:
         """Plain numbers and untyped inputs take the types that the operator leaves for them."""
-        inputs = tuple(
-            item
-            if item is None
-            else self.own(item)
-            if isinstance(item, Value)
-            else self._literal(item)
-            for item in given
-        )
+        inputs = tuple(None if item is None else self._operand(item) for item in given)
         type_literals(operator, inputs, self.facts)
         for position, value in enumerate(inputs):
             if value is not None and value.type is None and value in self.inputs:
                 types = [None if other is None else other.type for other in inputs]
                 self.declare(value, Spec(None, forced_type(operator, types, position)))
         return inputs
+
+    def _operand(self, item: Operand) -> Value:
+        return self.own(item) if isinstance(item, Value) else self._literal(item)
 
     def _literal(self, values: ArrayLike) -> Value:
         value = self.new_value(None, None, "constant", NOTHING)

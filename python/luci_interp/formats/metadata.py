@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from luci_interp.ir.graph import Module
 
-# TFLite Micro's memory plan, and the tables that trace ONE's nodes to their source.
+# TFLite Micro's memory plan, ONE's tables of nodes, and TFLite's constraints on the order of nodes.
 _BY_POSITION = (
     "OfflineMemoryAllocation",
     "ONE_execution_plan_table",
     "ONE_op_table",
     "ONE_source_table",
+    "model_control_dependencies",
 )
 
 

@@ -71,3 +71,7 @@ class DType(str, enum.Enum):
         """The lowest and highest value of an integer type."""
         lowest = -(1 << (self.bits - 1)) if self.numpy.kind == "i" else 0
         return lowest, lowest + (1 << self.bits) - 1
+
+
+NUMPY_NAMES = {dtype: dtype.numpy.name for dtype in DType}
+"""As the native core takes them. NumPy needs microseconds to spell a name."""

@@ -16,6 +16,13 @@ from luci_interp.ir.view import View
 Arithmetic = Literal["classic", "one", "litert-reference"]
 
 
+ELEMENTWISE = frozenset(
+    "binary cast compare dequantize lookup quantize quantized_add quantized_div quantized_mul "
+    "quantized_prelu rescale select unary wide_lookup".split()
+)
+"""The primitives that take any strides, and may write their result over an input."""
+
+
 class Step:
     """One call of a native primitive, on behalf of `node`."""
 

@@ -8,13 +8,10 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from luci_interp import _core
-from luci_interp.ir.dtypes import Array, DType
+from luci_interp.ir.dtypes import NUMPY_NAMES, Array
 from luci_interp.ir.emitter import Arithmetic, Emitter, Step
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
-
-# NumPy takes microseconds to spell a name.
-_NAMES = {dtype: dtype.numpy.name for dtype in DType}
 
 
 def emit_table(
@@ -52,8 +49,10 @@ def small_program(
 ) -> _core.Program:
     """A Program of a few steps, which is quick to make because no memory is planned."""
     program = _core.Program(isa, threads)
-    numbers = {view.buffer: program.add_input(_NAMES[view.dtype], view.shape) for view in inputs}
-    numbers[output.buffer] = program.add_output(_NAMES[output.dtype], output.shape)
+    numbers = {
+        view.buffer: program.add_input(NUMPY_NAMES[view.dtype], view.shape) for view in inputs
+    }
+    numbers[output.buffer] = program.add_output(NUMPY_NAMES[output.dtype], output.shape)
 
     def operand(view: View) -> tuple[int, int, str, Sequence[int], Sequence[int]]:
         buffer = view.buffer
@@ -63,7 +62,7 @@ def small_program(
                 if buffer.array is None
                 else program.add_constant(buffer.array)
             )
-        return numbers[buffer], view.offset, _NAMES[view.dtype], view.shape, view.strides
+        return numbers[buffer], view.offset, NUMPY_NAMES[view.dtype], view.shape, view.strides
 
     for step in steps:
         operands = [operand(view) for view in step.inputs], [operand(view) for view in step.outputs]

@@ -112,15 +112,11 @@ def _report_faults(statistics: Statistics, tensors: list[Tensor], masked: set[Te
             raise QuantizationError(
                 f"tensor {tensor.name!r} never holds a finite value, so it has no range; {first}"
             )
-    others = statistics.faulty_samples - 1
-    warnings.warn(
-        first
-        + f", and {others} later sample{'s give' if others > 1 else ' gives'} such values too"
-        * bool(others)
-        + "; only finite values set the ranges",
-        RuntimeWarning,
-        stacklevel=3,
-    )
+    later = ""
+    if others := statistics.faulty_samples - 1:
+        later = f", and {others} later sample{'s give' if others > 1 else ' gives'} such values too"
+    message = f"{first}{later}; only finite values set the ranges"
+    warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
 def _range(

@@ -18,13 +18,6 @@ from luci_interp.runtime.schedule import Schedule
 
 Range = tuple[float, float]
 
-_INDEXED_METADATA = (
-    "OfflineMemoryAllocation",
-    "ONE_execution_plan_table",
-    "ONE_op_table",
-    "model_control_dependencies",
-)
-
 
 def is_float(tensor: Tensor) -> bool:
     return tensor.type.dtype is DType.FLOAT32
@@ -114,18 +107,6 @@ def pruned(graph: Graph) -> Graph:
     """`graph` without the nodes whose results are never used."""
     nodes = Schedule(graph, keep_unused=False, respell=False).nodes
     return graph if len(nodes) == len(graph.nodes) else rebuilt(graph, nodes)
-
-
-def without_stale_metadata(before: Module, after: Module) -> Module:
-    """Drop the tables that go by the index or size of a tensor or node, if those have changed."""
-
-    def layout(module: Module) -> list[list[tuple[str, DType]]]:
-        return [[(t.name, t.type.dtype) for t in graph.tensors] for graph in module.graphs]
-
-    kept = tuple(entry for entry in after.metadata if entry[0] not in _INDEXED_METADATA)
-    if kept == after.metadata or layout(before) == layout(after):
-        return after
-    return replace(after, metadata=kept)
 
 
 def map_graphs(module: Module, rewrite: Callable[[Graph], Graph]) -> Module:

@@ -11,7 +11,6 @@ from luci_interp.errors import QuantizationError
 from luci_interp.model import Model, ModelSource, load
 from luci_interp.quantizer.calibration import Method, calibrate
 from luci_interp.quantizer.context import Context, LayerInfo
-from luci_interp.quantizer.editing import without_stale_metadata
 from luci_interp.quantizer.folding import fold
 from luci_interp.quantizer.plan import has_float_layers
 from luci_interp.quantizer.samples import Samples
@@ -71,4 +70,4 @@ def quantize_model(
             threads=threads,
             executor=executor,
         )._module
-    return Model(without_stale_metadata(source, quantize_with_min_max(module, context)))
+    return Model(quantize_with_min_max(module, context))

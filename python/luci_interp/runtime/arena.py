@@ -14,19 +14,13 @@ import bisect
 import math
 from collections.abc import Sequence
 
-from luci_interp.ir.emitter import Step
+from luci_interp.ir.emitter import ELEMENTWISE, Step
 from luci_interp.ir.view import Buffer, View
 
 _ALIGNMENT = 64
 
 # Only this many gaps below the top of a stack are tried, which keeps planning linear.
 _MAX_GAPS = 32
-
-# The Program refuses overlap for any primitive that does not allow it.
-_ELEMENTWISE = frozenset(
-    "binary cast compare dequantize lookup quantize quantized_add quantized_div quantized_mul "
-    "quantized_prelu rescale select unary wide_lookup".split()
-)
 
 
 def plan_arena(steps: Sequence[Step]) -> tuple[dict[Buffer, int], int]:
@@ -41,7 +35,7 @@ def plan_arena(steps: Sequence[Step]) -> tuple[dict[Buffer, int], int]:
     peak = 0
     for index, (step, buffers) in enumerate(zip(steps, used, strict=True)):
         ending = [buffer for buffer in buffers if last_use[buffer] == index]
-        if step.primitive in _ELEMENTWISE and (result := step.outputs[0].buffer) not in places:
+        if step.primitive in ELEMENTWISE and (result := step.outputs[0].buffer) not in places:
             if spent := next((b for b in ending if b in places and _can_overwrite(step, b)), None):
                 stack, start, size = places[result] = places[spent]
                 stack.last_uses[start + size] = last_use[result]

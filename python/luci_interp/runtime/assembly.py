@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from luci_interp import _core
-from luci_interp.ir.dtypes import DType
+from luci_interp.ir.dtypes import NUMPY_NAMES
 from luci_interp.ir.emitter import Body, Step
 from luci_interp.ir.view import Buffer, View
 from luci_interp.runtime.aliasing import remove_copies
@@ -13,8 +13,6 @@ from luci_interp.runtime.arena import plan_arena
 from luci_interp.runtime.fusion import fuse
 from luci_interp.runtime.layout import cancel_transposes
 from luci_interp.runtime.settings import Settings
-
-_NATIVE_NAMES = {dtype: dtype.numpy.name for dtype in DType}
 
 
 def assemble(
@@ -36,8 +34,8 @@ def assemble(
 
     session = session or _core.Session(False, limits.iterations, limits.memory_bytes)
     program = _core.Program(settings.isa, settings.threads, session)
-    numbers = {v.buffer: program.add_input(_NATIVE_NAMES[v.dtype], v.shape) for v in inputs}
-    numbers |= {v.buffer: program.add_output(_NATIVE_NAMES[v.dtype], v.shape) for v in outputs}
+    numbers = {v.buffer: program.add_input(NUMPY_NAMES[v.dtype], v.shape) for v in inputs}
+    numbers |= {v.buffer: program.add_output(NUMPY_NAMES[v.dtype], v.shape) for v in outputs}
     numbers |= dict.fromkeys(offsets, program.add_arena(arena_size))
 
     def number(buffer: Buffer) -> int:
@@ -49,7 +47,7 @@ def assemble(
 
     def operand(view: View) -> tuple[int, int, str, Sequence[int], Sequence[int]]:
         offset = offsets.get(view.buffer, 0) + view.offset
-        return number(view.buffer), offset, _NATIVE_NAMES[view.dtype], view.shape, view.strides
+        return number(view.buffer), offset, NUMPY_NAMES[view.dtype], view.shape, view.strides
 
     def attribute(value: object) -> object:
         return assemble(*value, settings, session)[0] if isinstance(value, Body) else value

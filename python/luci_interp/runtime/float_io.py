@@ -12,6 +12,7 @@ from luci_interp.ir.operator import Operator
 from luci_interp.ir.spec import Operands
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
+from luci_interp.ops.conversion import emit_convert
 
 
 class Boundary(Operator):
@@ -21,8 +22,6 @@ class Boundary(Operator):
     types = Types(f"{ANY} -> {ANY}")
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
-        from luci_interp.ops.conversion import emit_convert
-
         emit_convert(emit, inputs[0], outputs[0])
 
 

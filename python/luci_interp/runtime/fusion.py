@@ -59,12 +59,8 @@ class _Flow:
 
     def bypass(self, step: Step, consumers: list[Step]) -> None:
         """Note that `consumers` now read the input of `step`, which is gone."""
-        readers = self.readers[step.inputs[0].buffer]
-        del (
-            readers[step],
-            self.readers[step.outputs[0].buffer],
-            self.writers[step.outputs[0].buffer],
-        )
+        readers, result = self.readers[step.inputs[0].buffer], step.outputs[0].buffer
+        del readers[step], self.readers[result], self.writers[result]
         readers.update(dict.fromkeys(consumers))
 
 

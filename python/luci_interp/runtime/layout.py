@@ -12,16 +12,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from luci_interp.ir.emitter import Step
+from luci_interp.ir.emitter import ELEMENTWISE, Step
 from luci_interp.ir.view import Buffer, View, dense_strides
 
-# The operands of these have one shape and any strides, except for the table of a look-up.
+# Their second input is a table, which does not have the shape of the other operands.
 _LOOKUPS = ("lookup", "wide_lookup")
-_ELEMENTWISE = (
-    *_LOOKUPS,
-    *("unary", "binary", "compare", "select", "cast", "quantize", "dequantize", "rescale"),
-    *("quantized_add", "quantized_mul", "quantized_div", "quantized_prelu"),
-)
 
 
 def cancel_transposes(steps: list[Step]) -> list[Step]:
@@ -112,7 +107,7 @@ class _Planner:
 
     def _in_order_of_input(self) -> bool:
         step = self._step
-        if step.primitive not in (*_ELEMENTWISE, "pad") or not self._is_result(step.outputs[0]):
+        if step.primitive not in (*ELEMENTWISE, "pad") or not self._is_result(step.outputs[0]):
             return False
         count = 1 if step.primitive in _LOOKUPS else len(step.inputs)
         inputs, y = [self._located(view) for view in step.inputs[:count]], step.outputs[0]

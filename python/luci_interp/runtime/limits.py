@@ -16,7 +16,7 @@ _LARGEST = 2**62
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """Bounds on what a model may ask for. Passing one raises UnsupportedError."""
+    """Bounds on what a model may ask for. Exceeding one raises UnsupportedError."""
 
     rank: int = 16
     """Axes of one tensor."""
