@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import luci_interp as li
-from luci_interp.ops.conversion import Bitcast, Cast, Dequantize, FakeQuant, Quantize
+from luci_interp.ops.cast import Bitcast, Cast
+from luci_interp.ops.conversion import Dequantize, FakeQuant, Quantize
 from tests.support import arithmetic, checks, models
 from tests.support.models import random_array, random_type
 

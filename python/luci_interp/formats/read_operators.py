@@ -12,7 +12,8 @@ import luci_interp.ops  # noqa: F401 - fills the registry
 from luci_interp.errors import ModelError, UnsupportedError
 from luci_interp.formats import schema
 from luci_interp.formats.expansions import Composite, TransposeConvBias
-from luci_interp.formats.flatbuffer import Table, read_flex_map
+from luci_interp.formats.flatbuffer import Table
+from luci_interp.formats.flexbuffer import read_flex_map
 from luci_interp.formats.read_tensors import read_dtype
 from luci_interp.ir.operator import CUSTOM_CODE, REGISTRY, Operator
 from luci_interp.ir.options import REQUIRED, Option
