@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import luci_interp as li
 from tests.support import arithmetic, checks
+from tests.support.checks import misaligned
 from tests.support.models import random_array, random_type
 
 NARROW = ["int8", "uint8", "int16"]
@@ -147,12 +148,6 @@ def test_nothing_outside_the_arrays_is_touched(rng, isa, size):
         assert function(checks.guarded(x), out=out[1:], isa=isa, threads=2).base is out.base
         assert_identical(out[1:], expected)
         assert out[0] == 1
-
-
-def misaligned(array):
-    copy = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
 
 
 @pytest.mark.parametrize(

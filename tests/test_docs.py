@@ -1,20 +1,20 @@
 """Runs the Python blocks of each page as one script, and the examples."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import luci_interp as li
 from examples import digits
+from tests.support.environment import ROOT
+from tests.support.processes import variables
 
-ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+LINK = re.compile(r"\]\((?!https?:)([\w./-]*)#?([\w-]*)\)")
 PAGES = [
     str(page.relative_to(ROOT))
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
@@ -39,9 +39,8 @@ def folder(tmp_path, training):
 
 
 def run(folder, *arguments):
-    environment = {**os.environ, "PYTHONPATH": str(Path(li.__file__).parents[1])}
     command = [sys.executable, "-W", "error::RuntimeWarning", *arguments]
-    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=folder, env=variables(), capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -61,6 +60,21 @@ def test_page(page, folder):
     if page == "docs/tutorial.md":
         assert re.search(r"worst first.*\n.*\n.* 9\.\d%.* logits\n", printed)
         assert "raised" in printed
+
+
+def test_links_lead_to_files_and_headings():
+    broken = []
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
+        for name, anchor in LINK.findall(page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 def test_demo(folder):

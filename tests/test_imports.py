@@ -1,11 +1,9 @@
-import os
 import subprocess
 import sys
-from pathlib import Path
 
-import luci_interp as li
 from luci_interp.ops.softmax import Softmax
 from tests.support import models
+from tests.support.processes import variables
 
 RUN_A_MODEL = """
 import sys, numpy
@@ -22,9 +20,8 @@ SLOW_STANDARD_MODULES = {"argparse", "json", "logging", "zipfile"}
 def test_running_a_model_loads_only_the_runtime(tmp_path):
     path = tmp_path / "model.tflite"
     models.single(Softmax(), [models.tensor((1, 4), "float32")], ["float32"]).save(path)
-    variables = os.environ | {"PYTHONPATH": str(Path(li.__file__).parents[1])}
     command = [sys.executable, "-c", RUN_A_MODEL, path]
-    loaded = set(subprocess.check_output(command, env=variables, text=True).split())
+    loaded = set(subprocess.check_output(command, env=variables(), text=True).split())
 
     packages = {name.partition(".")[0] for name in loaded}
     assert packages - sys.stdlib_module_names - {"numpy"} == {"luci_interp"}

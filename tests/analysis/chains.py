@@ -3,6 +3,7 @@
 import numpy as np
 
 import luci_interp as li
+from tests.support.arithmetic import round_away
 
 FINE = li.TypeInfo("int8", 1 / 32, 0)
 
@@ -26,7 +27,7 @@ def identity(size, type="float32", count=1):
 def rounded(values, type):
     """The real values that `type` holds in place of `values`."""
     steps = np.asarray(values, np.float64) / type.scale
-    stored = np.sign(steps) * np.floor(np.abs(steps) + 0.5) + type.zero_point
+    stored = round_away(steps) + type.zero_point
     return (np.clip(stored, *type.dtype.limits) - type.zero_point) * type.scale
 
 

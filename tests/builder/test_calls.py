@@ -9,11 +9,6 @@ from tests.support.checks import assert_matches_oracle, assert_outputs
 INT8 = li.TypeInfo("int8", 0.5, -1)
 
 
-@pytest.fixture
-def g():
-    return li.GraphBuilder()
-
-
 @pytest.mark.parametrize(
     ("values", "dtype"),
     [

@@ -12,11 +12,6 @@ from tests.support.checks import assert_matches_oracle, assert_outputs
 UINT8 = li.TypeInfo("uint8", 2.8, 0)
 
 
-@pytest.fixture
-def g():
-    return li.GraphBuilder()
-
-
 def test_an_untyped_window_is_typed_at_once(g):
     a = g.input("a", (1, 4, 2), li.TypeInfo("int32", 0.0128, 0))
     b = g.relu(g.quantize(a, UINT8))

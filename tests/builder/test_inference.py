@@ -10,11 +10,6 @@ FLOAT = li.TypeInfo("float32")
 UINT8 = li.TypeInfo("uint8", 0.5, 3)
 
 
-@pytest.fixture
-def g():
-    return li.GraphBuilder()
-
-
 def known(value):
     return value.shape, value.type
 

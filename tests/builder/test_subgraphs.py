@@ -6,11 +6,6 @@ from tests.support import oracle
 from tests.support.checks import assert_matches_oracle, assert_outputs, assert_same
 
 
-@pytest.fixture
-def g():
-    return li.GraphBuilder()
-
-
 def check(model, inputs, expected):
     inputs = [np.array(x, t.type.dtype.numpy) for x, t in zip(inputs, model.inputs, strict=True)]
     assert_outputs(model, inputs, expected)

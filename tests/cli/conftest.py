@@ -1,15 +1,15 @@
 import json
 import shlex
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import luci_interp as li
 from luci_interp.cli import main
+from tests.support.environment import ROOT
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 class Shell:

@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -12,6 +11,8 @@ from luci_interp import cli
 from luci_interp.ops.recurrent import Rnn
 from luci_interp.ops.softmax import Softmax
 from tests.support import checks, models
+from tests.support.environment import ROOT
+from tests.support.processes import variables
 
 
 def each(model, images, **options):
@@ -19,10 +20,9 @@ def each(model, images, **options):
 
 
 def test_the_module_runs_as_a_program(shell):
-    environment = {**os.environ, "PYTHONPATH": str(Path(li.__file__).parents[1])}
     command = [sys.executable, "-m", "luci_interp", "inspect"]
     good, bad = (
-        subprocess.run([*command, name], capture_output=True, text=True, env=environment)
+        subprocess.run([*command, name], capture_output=True, text=True, env=variables())
         for name in ("int8.tflite", "absent.tflite")
     )
     assert (good.returncode, good.stdout) == (0, f"{li.load('int8.tflite')}\n")
@@ -31,7 +31,7 @@ def test_the_module_runs_as_a_program(shell):
 
 
 def test_the_version_is_the_projects(shell):
-    project = (Path(__file__).parents[2] / "pyproject.toml").read_text()
+    project = (ROOT / "pyproject.toml").read_text()
     (version,) = re.findall(r'(?m)^version = "(.*)"', project)
     assert shell("--version") == shell("record-minmax --version") == f"luci-interp {version}\n"
 

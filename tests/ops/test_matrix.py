@@ -3,7 +3,7 @@ import pytest
 
 import luci_interp as li
 from luci_interp.ops.matrix import BatchMatMul, FullyConnected
-from tests.support import checks, linear, oracle
+from tests.support import checks, linear, litert, oracle
 from tests.support.linear import Layer
 from tests.support.models import constant, random_array, random_type, single, tensor
 
@@ -46,18 +46,9 @@ def test_an_input_is_cut_into_rows(rng):
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
 def test_litert_reference_arithmetic(dtype, rng):
-    litert = pytest.importorskip("ai_edge_litert.interpreter")
-
     layer = Layer(rng, dtype, (300, 9), (70, 9))
     model = layer.model(FullyConnected())
-    peer = litert.Interpreter(
-        model_content=model.to_bytes("tflite"),
-        experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
-    )
-    peer.allocate_tensors()
-    peer.set_tensor(peer.get_input_details()[0]["index"], layer.x)
-    peer.invoke()
-    expected = peer.get_tensor(peer.get_output_details()[0]["index"])
+    expected = litert.run(model, [layer.x])
     checks.assert_outputs(model, [layer.x], expected, arithmetic="litert-reference")
 
 

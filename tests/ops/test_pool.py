@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import luci_interp as li
-from tests.support import models, oracle
-from tests.support.operands import QUANTIZED, Call, Fed, assert_nearest, edge, random, real
+from tests.support import models, oracle, real
+from tests.support.operands import QUANTIZED, Call, Fed, edge, random
 
 POOLS = ("MAX_POOL_2D", "AVERAGE_POOL_2D")
 
@@ -52,10 +52,10 @@ def test_rescales_to_another_type(rng, name, steps, dtype):
     for _ in range(10):
         shape, options = random_pool(rng)
         x, out = random(rng, shape, dtype), models.random_type(rng, dtype)
-        exact = Call(name, Fed(real(x), "float32"), **options)
+        exact = Call(name, Fed(real.values(x.array, x.type), "float32"), **options)
         call = Call(name, x, out=out, **options)
         (y,) = call.run(isa="scalar")
-        assert_nearest(y, out, oracle.run(exact.model, exact.inputs)[0].astype(float), steps)
+        real.assert_near(y, out, oracle.run(exact.model, exact.inputs)[0].astype(float), steps)
         call.gives(y)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import luci_interp as li
-from tests.support import models
+from tests.support import litert, models
 from tests.support.operands import NUMBERS, QUANTIZED, Call, Fed, odd_shape, random
 
 
@@ -23,7 +23,7 @@ def test_matches_the_oracle(rng, name, dtype):
         call = Call(name, x, axes, out=out, keep_dims=keep_dims)
         # The oracle's SUM reads int8 as uint8, and cannot rescale int16.
         if name == "SUM" and dtype in ("int8", "int16"):
-            call.gives(*call.run_in_litert())
+            call.gives(*litert.run(call.model, call.inputs))
         else:
             call.matches_oracle(atol=1e-4, rtol=1e-5)
 

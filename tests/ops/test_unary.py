@@ -5,7 +5,7 @@ import pytest
 
 import luci_interp as li
 from luci_interp.ir.operator import REGISTRY
-from tests.support import arithmetic, checks, models
+from tests.support import arithmetic, checks, litert, models
 from tests.support.models import random_array, random_type
 
 QUANTIZED = ["int8", "uint8", "int16"]
@@ -127,19 +127,11 @@ def test_quantized_results_are_close_to_the_real_ones(rng, name, dtype):
     ],
 )
 def test_kernels_that_only_litert_has(rng, name, dtype, rules):
-    litert = pytest.importorskip("ai_edge_litert.interpreter")
     for _ in range(3):
         source, x = random_type(rng, dtype), arithmetic.every_value(dtype)
         x = np.maximum(x, source.zero_point) if name == "RSQRT" else x
         model, inputs = unary(name, x, source, random_type(rng, dtype))
-        peer = litert.Interpreter(
-            model_content=model.to_bytes("tflite"),
-            experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
-        )
-        peer.allocate_tensors()
-        peer.set_tensor(peer.get_input_details()[0]["index"], x)
-        peer.invoke()
-        expected = peer.get_tensor(peer.get_output_details()[0]["index"])
+        expected = litert.run(model, inputs)
         checks.assert_outputs(model, inputs, expected, arithmetic=rules)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import luci_interp as li
 from luci_interp.quantizer.editing import range_of, with_range
-from tests.support import corpus
+from tests.support import corpus, litert
 from tests.support.checks import assert_same
 
 SCHEMES = {
@@ -28,7 +28,7 @@ def least_sqnr(case, scheme):
 
 
 def tensors(model):
-    return {tensor.name: tensor for graph in model._module.graphs for tensor in graph.tensors}
+    return {tensor.name: tensor for tensor in model._module.all_tensors()}
 
 
 def ranges(model):
@@ -112,22 +112,13 @@ def small_cnn():
 
 def assert_litert_agrees(model, samples, steps=0):
     """On real-valued `samples`, each from a fresh state."""
-    from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
     content = model.to_bytes("tflite")
     for sample in samples:
         pairs = zip(
             [sample] if isinstance(sample, np.ndarray) else sample, model.inputs, strict=True
         )
         inputs = [_stored(x, tensor.type) for x, tensor in pairs]
-        theirs = Interpreter(
-            model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
-        )
-        theirs.allocate_tensors()
-        for details, x in zip(theirs.get_input_details(), inputs, strict=True):
-            theirs.set_tensor(details["index"], x)
-        theirs.invoke()
-        expected = [theirs.get_tensor(details["index"]) for details in theirs.get_output_details()]
+        expected = litert.run(content, inputs)
         found = li.Interpreter(content, arithmetic="litert-reference").run(inputs)
         assert_same(*([x.astype(float) for x in side] for side in (found, expected)), atol=steps)
 

@@ -5,7 +5,7 @@ import pytest
 
 import luci_interp as li
 from luci_interp.ir.graph import Signature
-from tests.support.checks import assert_same, guarded
+from tests.support.checks import assert_same, guarded, misaligned
 from tests.support.graphs import graph, module, port, simple
 
 INT8 = li.TypeInfo("int8", 0.5, -3)
@@ -118,19 +118,13 @@ def test_a_wrong_shape_gives_both_sides_and_the_cause(shape, cause):
     assert f"input 'x' has shape (1, 8, 6, 3), but got {shape}" in str(caught.value)
 
 
-def _misaligned(array):
-    copy = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
-
-
 @pytest.mark.parametrize("type", ["float32", "int64", li.TypeInfo("int16", 0.5)], ids=str)
 @pytest.mark.parametrize(
     "layout",
     [
         np.asfortranarray,
         guarded,
-        _misaligned,
+        misaligned,
         lambda x: np.repeat(x, 2, axis=1)[:, ::2],
         lambda x: x[::-1].copy()[::-1],
         lambda x: x.astype(x.dtype.newbyteorder(">")),

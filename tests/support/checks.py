@@ -48,3 +48,10 @@ def guarded(array):
     copy = memory[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
     copy[...] = array
     return copy
+
+
+def misaligned(array):
+    """A copy of `array` at an odd address."""
+    copy = np.empty(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 import luci_interp as li
+from tests.support.arithmetic import split
 from tests.support.models import constant, random_array, random_type, single, tensor
 
 
@@ -67,10 +68,7 @@ class Layer:
 
 
 def _split(ratio):
-    fraction, exponent = math.frexp(ratio)
-    mantissa = math.floor(fraction * 2**31 + 0.5)
-    if mantissa == 2**31:
-        mantissa, exponent = 2**30, exponent + 1
+    mantissa, exponent = split(ratio)
     return (0, 0) if exponent < -31 else (mantissa, exponent)
 
 

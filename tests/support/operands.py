@@ -1,7 +1,6 @@
 """Runs one operator on arrays that end at a guard page."""
 
 import numpy as np
-import pytest
 
 import luci_interp as li
 from luci_interp.ir.graph import Tensor
@@ -76,19 +75,6 @@ class Call:
                     pairs = zip(result.shape, shape, strict=True)
                     assert all(stated in (None, size) for stated, size in pairs)
 
-    def run_in_litert(self):
-        """With current LiteRT's reference kernels, for what the oracle lacks or gets wrong."""
-        litert = pytest.importorskip("ai_edge_litert.interpreter")
-        interpreter = litert.Interpreter(
-            model_content=self.model.to_bytes("tflite"),
-            experimental_op_resolver_type=litert.OpResolverType.BUILTIN_REF,
-        )
-        interpreter.allocate_tensors()
-        for port, array in zip(interpreter.get_input_details(), self.inputs, strict=True):
-            interpreter.set_tensor(port["index"], array)
-        interpreter.invoke()
-        return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
-
     def matches_oracle(self, **tolerances):
         self.gives(*oracle.run(self.model, self.inputs), **tolerances)
 
@@ -104,14 +90,3 @@ def _tensor(operand):
     if isinstance(operand, Fed):
         return operand.tensor
     return operand if isinstance(operand, Tensor) else models.constant(operand)
-
-
-def real(operand):
-    return (operand.array.astype(np.float64) - operand.type.zero_point) * (operand.type.scale or 1)
-
-
-def assert_nearest(stored, type, values, steps):
-    """Assert that `stored` is within `steps` of the real `values`, where `type` can hold them."""
-    exact = np.clip(values / type.scale + type.zero_point, *type.dtype.limits)
-    assert stored.shape == exact.shape
-    assert np.abs(stored - exact).max(initial=0) <= steps

@@ -24,12 +24,17 @@ def cap_memory(more_bytes):
 """
 
 
+def variables():
+    """An environment in which Python imports the package under test, and these tests."""
+    path = os.pathsep.join(map(str, (Path(li.__file__).parents[1], ROOT)))
+    return os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"}
+
+
 def run_python(code, setup="", seconds=120):
     """Return what `code` prints. It must end in time, with status 0 and nothing on stderr."""
-    path = os.pathsep.join(map(str, (Path(li.__file__).parents[1], ROOT)))
     done = subprocess.run(
         [sys.executable, "-c", _PRELUDE + setup + textwrap.dedent(code)],
-        env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
+        env=variables(),
         capture_output=True,
         text=True,
         timeout=seconds,

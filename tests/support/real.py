@@ -13,6 +13,13 @@ def values(stored, type):
     return (np.float64(stored) - type.zero_points) * type.scales
 
 
+def assert_near(stored, type, exact, steps):
+    """`stored` is within `steps` of the real values `exact`, as far as `type` can hold them."""
+    unrounded = np.clip(exact / type.scale + type.zero_point, *type.dtype.limits)
+    assert stored.shape == unrounded.shape
+    np.testing.assert_allclose(stored, unrounded, rtol=0, atol=steps)
+
+
 def assert_rounds(model, inputs, exact):
     """The first output is `exact` rounded, but for float32 error, and the same on every ISA."""
     type = model.outputs[0].type
@@ -20,6 +27,5 @@ def assert_rounds(model, inputs, exact):
         checks.assert_outputs(model, inputs, exact.astype(np.float32), atol=2e-6, rtol=2e-6)
         return
     outputs = li.run(model, inputs)
-    steps = np.clip(exact / type.scale + type.zero_point, *type.dtype.limits)
-    np.testing.assert_allclose(outputs[0], steps, rtol=0, atol=0.5 + 2.0 ** (type.dtype.bits - 21))
+    assert_near(outputs[0], type, exact, 0.5 + 2.0 ** (type.dtype.bits - 21))
     checks.assert_outputs(model, inputs, outputs)
