@@ -7,6 +7,7 @@ import enum
 import functools
 import importlib
 import inspect
+import pkgutil
 from pathlib import Path
 
 PINNED = Path(__file__).with_name("public_api.txt")
@@ -14,6 +15,16 @@ MODULES = ["luci_interp", "luci_interp.passes", "luci_interp.tflite"]
 
 # Users get these from calls, so their constructors are private.
 RESULTS = ["Comparison", "MixedPrecision", "Model", "Profile", "SignatureRunner", "Value"]
+
+# Users read these fields of what they get, though they never name the classes. None means all.
+HANDED_OUT = {
+    "ir.graph:Tensor": ["name", "shape", "shape_signature", "type"],
+    "ir.graph:Node": ["inputs", "name", "op", "outputs"],
+    "analysis.layer_stats:LayerError": None,
+    "analysis.metrics:OutputMetrics": None,
+    "analysis.search:Variant": None,
+    "runtime.profile:ProfileRow": None,
+}
 
 
 def call_syntax(function):
@@ -47,10 +58,9 @@ def describe():
                 yield from describe_class(name, member)
             else:
                 yield f"{name}{call_syntax(member) if inspect.isfunction(member) else ''}"
-    # A Model hands these out, though nobody names their classes.
-    graph = importlib.import_module("luci_interp.ir.graph")
-    for cls, keys in ((graph.Tensor, "name shape type"), (graph.Node, "op inputs outputs")):
-        wanted = [f"{cls.__name__}.{key}" for key in keys.split()]
+    for path, keys in HANDED_OUT.items():
+        cls = pkgutil.resolve_name(f"luci_interp.{path}")
+        wanted = [f"{cls.__name__}.{key}" for key in (keys or cls._fields)]
         yield from (line for line in describe_class(cls.__name__, cls) if line in wanted)
 
 
