@@ -1,5 +1,7 @@
 """What the builder knows of a half-built graph, and what it does about contradictions."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -137,3 +139,37 @@ def test_an_integer_does_not_decide_the_type_of_its_neighbour(g):
     assert (x.type, known(y)) == (None, ((2,), None))
     g.declare(x, type="float32")
     assert_outputs(g.build(y), np.array([0.5, 2]), [[1.5, 3]])
+
+
+def gru(g, x, state):
+    return g.gru(x, np.ones((9, 2)), None, np.ones((9, 3)), None, state)
+
+
+def diagonal_lstm(g, x, projection):
+    weights, vectors, states = [np.ones((3, 2))] * 4, [np.ones(3)] * 4, [np.ones((1, 3))] * 2
+    return g.lstm(x, *weights, *vectors, None, None, None, *vectors, projection, None, *states)
+
+
+@pytest.mark.parametrize(
+    ("call", "shapes"),
+    [
+        (gru, [(5, 1, 2), (1, 3)]),
+        (gru, [(4, 5, 2), (4, 3)]),
+        (diagonal_lstm, [(1, 2), (3, 3)]),
+        (lambda g, c, x: g.select(g.less(c, 0.0), x, x), [(1,), ()]),
+        (lambda g, c, x: g.select(g.less(c, 0.0), x, x), [(1, 1), (1,)]),
+        (lambda g, c, x: g.select(g.less(c, 0.0), x, x), [(2,), (2, 3)]),
+        (lambda g, x, table: g.rope(x, table, table), [(1, 1, 4), (1, 4)]),
+        (lambda g, x, weights: g.fully_connected(x, weights), [(2, 6), (5, 3)]),
+        (lambda g, x: g.reshape(x, [0, 2, -1]), [(0, 6)]),
+    ],
+)
+def test_hiding_sizes_neither_raises_nor_gives_wrong_ones(call, shapes):
+    def result(shapes):
+        g = li.GraphBuilder()
+        return call(g, *(g.input(f"x{i}", shape, FLOAT) for i, shape in enumerate(shapes))).shape
+
+    whole = result(shapes)
+    blurred = [itertools.product(*((size, None) for size in shape)) for shape in shapes]
+    for partial in map(result, itertools.product(*blurred)):
+        assert all(stated in (None, size) for stated, size in zip(partial, whole, strict=True))

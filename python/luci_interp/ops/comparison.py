@@ -144,9 +144,10 @@ class Select(SelectV2, name="SELECT", code=64, table=47):
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         condition, x, y = (spec.shape for spec in inputs)
-        if all(size == 1 for size in (*condition, *x, *y)):
-            return [max(x, y, key=len)]
         if len(x) != len(y) or len(condition) not in (0, min(len(x), 1), len(x)):
+            # Single values may have any ranks.
+            if all(size in (1, None) for size in (*condition, *x, *y)):
+                return [(1,) * max(len(x), len(y))]
             raise ModelError(
                 f"x and y have shapes {x} and {y}, and the condition {condition}. They must be "
                 "equal, though the condition may be a scalar or have the first axis alone"

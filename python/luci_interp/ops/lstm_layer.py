@@ -62,7 +62,7 @@ class Layer(Generic[S_co]):
         elif self.projection_bias:
             raise ModelError("it has a projection bias, but no projection")
         require_shape(self.projection_bias, "the projection's bias", width)
-        is_diagonal = self.state_weights[0].rank == 1 and units == width
+        is_diagonal = self.state_weights[0].rank == 1 and (units == width or None in (units, width))
         for kind, operands, shape in (
             ("input matrix", self.input_weights, (units, depth)),
             ("recurrent matrix", self.state_weights, (units,) if is_diagonal else (units, width)),

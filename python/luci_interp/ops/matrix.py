@@ -69,7 +69,7 @@ class FullyConnected(Operator, name="FULLY_CONNECTED", code=9, table=8):
         if inputs[0].known_shape is None and not self.keep_num_dims:
             return [(None, filters)]
         x = inputs[0].shape
-        if self.keep_num_dims or (len(x) == 2 and x[1] == depth):
+        if self.keep_num_dims or (len(x) == 2 and depth is not None and x[1] == depth):
             merge(x[-1] if x else 1, depth, "the last axes of the input and the weights")
             return [(*x[:-1], filters)]
         size = product(x)

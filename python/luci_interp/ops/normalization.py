@@ -143,8 +143,8 @@ class Rope(RowOperator, name="ROPE", code=-7, table=249):
         if (shape[-1] or 0) % 2:
             raise ModelError(f"the input has shape {shape}, but its last axis must be even")
         for table in (inputs[1].shape, inputs[2].shape):
-            joint = broadcast(shape, table)
-            if len(table) > len(shape) or (None not in shape and joint != shape):
+            pairs = zip(shape, broadcast(shape, table), strict=False)
+            if len(table) > len(shape) or any(a != b and None not in (a, b) for a, b in pairs):
                 raise ModelError(f"a table of shape {table} does not broadcast to {shape}")
         return shapes
 

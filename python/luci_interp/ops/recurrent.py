@@ -113,7 +113,8 @@ class Gru(Operator, name="GRU", code=-5, table=251):
         require_shape(inputs.get(2), "the bias", gates)
         require_shape(inputs[3], "the recurrent matrix", gates, units)
         require_shape(inputs.get(4), "the recurrent bias", gates)
-        require_state(inputs[5], "the state", batch_of(shape, self._is_time_major(inputs)), units)
+        may_be_time_major = self.time_major or shape[1] in (None, product(state[:-1]))
+        require_state(inputs[5], "the state", batch_of(shape, may_be_time_major), units)
         return [(*shape[:2], units) if self.return_sequences else state]
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:

@@ -44,8 +44,9 @@ class Reshape(_Reshaping, name="RESHAPE", code=22, table=17):
         if sizes.count(-1) > 1 or min(sizes, default=0) < -1:
             raise ModelError(f"the shape {sizes} may hold one -1, and no other negative number")
         source = inputs[0].known_shape
-        if source is None or (count := product(source)) is None:
+        if source is None or None in source:
             return [tuple(None if size == -1 else size for size in sizes)]
+        count = product(source) or 0
         if 0 in sizes:
             # The other axes still decide the free one.
             rest = (product(filter(None, source)) or 0) // abs(math.prod(filter(None, sizes)))
