@@ -221,3 +221,13 @@ def test_control_flow_is_one_layer(rng):
 def test_refusals(b, samples, options, message):
     with pytest.raises(li.InputError, match=message):
         li.compare(identity(3), b(), samples, **options)
+
+
+def test_both_parts_of_a_complex_output_count():
+    g = li.GraphBuilder()
+    model = g.build(g.rfft2d(g.input("x", (1, 1, 4), "float32"), [1, 4]))
+    # The spectra are (1, -i, -1) and (1, i, -1).
+    a, b = np.float32([[[0, 1, 0, 0]]]), np.float32([[[0, 0, 0, 1]]])
+    (output,) = li.compare(model, model, a, samples_b=b).outputs
+    assert (output.mae, output.mse) == pytest.approx((2 / 6, 4 / 6))
+    assert output.sqnr_db == pytest.approx(10 * math.log10(3 / 4))

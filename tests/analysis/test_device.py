@@ -59,3 +59,9 @@ def test_a_wrong_constant_comes_before_the_layer_that_reads_it():
 def test_refusals(model, dumps, message):
     with pytest.raises(li.InputError, match=message):
         li.first_difference(model, X, dumps)
+
+
+def test_complex_tensors_have_no_exact_value():
+    g = li.GraphBuilder()
+    z = g.rfft2d(g.dequantize(g.input("x", (1, 8), FINE)), [1, 8], name="z")
+    assert li.first_difference(g.build(z), X, {"x": X, "z": np.zeros((1, 5), "F")}) is None

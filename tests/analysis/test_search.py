@@ -78,15 +78,28 @@ def test_meets_a_stated_error_or_says_that_it_cannot(model, samples):
         li.search_mixed_precision(ranged, samples, max_error=1e-9)
 
 
-def test_a_layer_without_an_int16_form_stays_in_8_bits(samples):
+@pytest.mark.parametrize("allow_float", [False, True])
+def test_a_layer_without_an_int16_form_stays_in_8_bits(samples, allow_float):
     g = li.GraphBuilder()
     x = g.tanh(g.input("x", (1, 16), "float32"), name="before")
     model = g.build([g.tanh(g.l2_normalization(x, name="narrow"), name="after")])
     with pytest.raises(li.QuantizationError, match="narrow"):
         li.quantize_model(model, samples, dtype="int16", weight_dtype="int8")
-    found = li.search_mixed_precision(model, samples, error_ratio=0, **REAL_IO)
+    found = li.search_mixed_precision(
+        model, samples, error_ratio=0, allow_float=allow_float, **REAL_IO
+    )
     assert found.variants[2].int16_layers == 2
+    assert {t.name: t.type.dtype for t in found.model.tensors}["narrow"] == "int8"
     assert found.variants[1].mae < found.variants[0].mae
+
+
+def test_a_complex_output_counts_and_a_float_layer_is_not_raised(samples):
+    g = li.GraphBuilder()
+    model = g.build(g.rfft2d(g.tanh(g.input("x", (1, 16), "float32")), [1, 16]))
+    low, _, high = li.search_mixed_precision(model, samples, allow_float=True).variants
+    small = li.quantize_model(model, samples, allow_float=True)
+    assert low.mae == pytest.approx(li.compare(model, small, samples).outputs[0].mae)
+    assert high.int16_layers == 1
 
 
 def test_an_output_of_indices_does_not_count():

@@ -68,7 +68,7 @@ def first_difference(
         tensor = _dumped_tensor(graph, key)
         if tensor in given:
             raise InputError(f"the dumps hold {tensor.name!r} twice, by name and by index")
-        if not tensor.type.dtype.is_float:
+        if tensor.type.dtype.numpy.kind not in "fc":
             given[tensor] = value
     if not given:
         raise InputError("the dumps hold no integer tensor, so there is nothing to check")

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from luci_interp.analysis.values import flat_reals
+from luci_interp.errors import InputError
 from luci_interp.ir.dtypes import Array
 
 
@@ -48,7 +50,11 @@ def output_terms(first: Array, second: Array) -> Array:
     """What one sample adds to the sums that `output_metrics` reads."""
     if not first.size:
         return np.array(_Terms())
-    a, b = first.astype(np.float64).ravel(), second.astype(np.float64).ravel()
+    if np.iscomplexobj(first) != np.iscomplexobj(second):
+        raise InputError(
+            f"an output is {first.dtype} in one model, but {second.dtype} in the other"
+        )
+    a, b = (flat_reals(side).astype(np.float64) for side in (first, second))
     with np.errstate(all="ignore"):
         error = np.abs(a - b)
         error[a == b] = 0  # Equal infinities.

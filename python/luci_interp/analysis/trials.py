@@ -14,9 +14,10 @@ import numpy as np
 from luci_interp.analysis.metrics import sqnr_db
 from luci_interp.analysis.pairing import is_real
 from luci_interp.analysis.selection import Error, Layers
-from luci_interp.analysis.values import as_stored
+from luci_interp.analysis.values import as_stored, flat_reals
 from luci_interp.errors import QuantizationError
-from luci_interp.ir.dtypes import Array
+from luci_interp.ir.dtypes import Array, DType
+from luci_interp.ir.graph import Node
 from luci_interp.model import Model
 from luci_interp.quantizer.calibration import calibrate
 from luci_interp.quantizer.context import LayerInfo
@@ -55,7 +56,9 @@ class Trials:
                 self._ranged, self._samples, stateful=stateful, threads=threads
             )
         # The distance between two indices says little, so they count only if nothing else does.
-        real = [index for index, tensor in enumerate(model.outputs) if is_real(tensor)]
+        real = [
+            i for i, t in enumerate(model.outputs) if is_real(t) or t.type.dtype is DType.COMPLEX64
+        ]
         self._measured = real or list(range(len(model.outputs)))
         self._expected = list(self._outputs(model))
         for index, outputs in enumerate(self._expected):
@@ -75,10 +78,12 @@ class Trials:
             node.name: 1.0
             + macs.get(node.name, 0)
             + _MACS_PER_ELEMENT * sum(math.prod(tensor.shape) for tensor in node.outputs)
-            for node in filter(is_layer, self._ranged._module.all_nodes())
-            if any(t and is_float(t) for t in (*node.inputs, *node.outputs))
+            for node in _float_layers(self._ranged).values()
         }
-        return {name: costs[name] for name in self._raisable(list(costs))}
+        raisable = self._raisable(list(costs))
+        # With allow_float, a layer without an int16 form is no error, but turns float.
+        floats = _float_layers(self.quantized(frozenset(raisable)))
+        return {name: costs[name] for name in raisable if name not in floats}
 
     def quantized(self, layers: Layers) -> Model:
         return quantize_model(self._ranged, layers_info=_raised(sorted(layers)), **self._options)
@@ -151,7 +156,15 @@ class Trials:
             if not self._stateful:
                 interpreter.reset()
             outputs = interpreter.run(sample, float_io=True)
-            yield [outputs[index].ravel() for index in self._measured]
+            yield [flat_reals(outputs[index]) for index in self._measured]
+
+
+def _float_layers(model: Model) -> dict[str, Node]:
+    return {
+        node.name: node
+        for node in filter(is_layer, model._module.all_nodes())
+        if any(t and is_float(t) for t in (*node.inputs, *node.outputs))
+    }
 
 
 def _raised(names: Sequence[str]) -> tuple[LayerInfo, ...]:

@@ -36,6 +36,12 @@ def as_stored(value: Array, tensor: Tensor) -> Array:
     return value if value.dtype.name == tensor.type.dtype else stored_values(value, tensor.type)
 
 
+def flat_reals(values: Array) -> Array:
+    """A complex value counts as two real ones."""
+    flat = values.ravel()
+    return flat.view(flat.real.dtype)
+
+
 def unrounded(real: Array, type: TypeInfo) -> Array:
     """Real values in stored units, neither rounded nor clamped."""
     scales, zero_points = _parameters(type, real.ndim)
