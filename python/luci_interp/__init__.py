@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name == "passes":
+        if name in ("passes", "tflite"):
             return importlib.import_module(f"{__name__}.passes")
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -223,3 +223,17 @@ def test_progress_shows_on_a_terminal_only(monkeypatch, is_terminal):
     monkeypatch.setattr("luci_interp.quantizer.samples._QUIET_SECONDS", 0)
     li.calibrate(copier(2), np.zeros((7, 2)))
     assert ("calibrating" in stream.getvalue()) == is_terminal
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_percentile": 99.9},
+        {"min_percentile": 0, "method": "histogram"},
+        {"moving_avg_batch": 4, "method": "percentile"},
+        {"moving_avg_const": 0.5},
+    ],
+)
+def test_an_option_of_another_method_is_refused(options):
+    with pytest.raises(li.InputError, match=f"{next(iter(options))}.* are for the method"):
+        li.calibrate(copier(2), np.zeros((1, 2)), **options)

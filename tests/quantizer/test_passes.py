@@ -222,6 +222,7 @@ def test_fake_quantization_follows_the_integer_model(ranged, samples, scheme):
     integer = li.quantize_model(ranged, **SCHEMES[scheme])
     model = li.Model(integer._module)
     assert passes.ConvertToFakeQuantizedModelPass().run(model)
+    assert not passes.ConvertToFakeQuantizedModelPass().run(model)
     names = [node.name for node in model.nodes]
     assert names[:5] == [
         "x_FQ_Quantize",

@@ -44,6 +44,13 @@ def test_the_source_is_unchanged_and_ranges_can_stand_for_samples(rng, scheme):
     assert li.quantize_model(recorded, **scheme).to_bytes() == quantized.to_bytes()
 
 
+@pytest.mark.parametrize("options", [{"method": "histogram"}, {"stateful": True}])
+def test_options_of_calibration_need_samples(options):
+    ranged = li.calibrate(small_cnn(), np.ones((1, 6, 6, 3)))
+    with pytest.raises(li.InputError, match=f"{next(iter(options))}.* needs samples"):
+        li.quantize_model(ranged, **options)
+
+
 def test_there_must_be_something_to_do(rng):
     samples = rng.standard_normal((1, 6, 6, 3))
     with pytest.raises(li.QuantizationError, match="give samples"):
@@ -123,7 +130,7 @@ def test_branches(scheme):
     samples = [(np.array(True), f32([1, 2])), (np.array(False), f32([-3, 5]))]
     quantized = assert_close(branching_model(), samples, scheme)
     assert not any(tensor.type.dtype.is_float for tensor in tensors(quantized).values())
-    with pytest.raises(li.QuantizationError, match=r"no recorded range.*every branch"):
+    with pytest.raises(li.QuantizationError, match=r"no recorded range.*every branch.*allow_float"):
         li.quantize_model(branching_model(), samples[:1], **scheme)
     partly = li.quantize_model(branching_model(), samples[:1], allow_float=True, **scheme)
     (result,) = li.run(partly, (np.array(False), f32([2, 1.5])), float_io=True)

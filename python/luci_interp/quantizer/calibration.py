@@ -64,6 +64,20 @@ def calibrate(
     _check_number("max_percentile", max_percentile, Real, min_percentile, 100)
     _check_number("moving_avg_batch", moving_avg_batch, Integral, 1, np.inf)
     _check_number("moving_avg_const", moving_avg_const, Real, 0, 1)
+    for owner, options, is_changed in (
+        (
+            "percentile",
+            "min_percentile and max_percentile",
+            (min_percentile, max_percentile) != (1, 99),
+        ),
+        (
+            "moving_average",
+            "moving_avg_batch and moving_avg_const",
+            (moving_avg_batch, moving_avg_const) != (16, 0.1),
+        ),
+    ):
+        if is_changed and method != owner:
+            raise InputError(f"{options} are for the method {owner!r}, not {method!r}")
     target = activation_dtype(dtype, "dtype")
     summarise = {
         "percentile": partial(_percentiles, low=min_percentile, high=max_percentile),

@@ -67,8 +67,9 @@ class Context:
     """The fields of ONE's QuantizeWithMinMaxPass::Context, and two more.
 
     `weight_dtype="int8"` turns "int16" into TFLite's 16x8 scheme. With `allow_float`, an operator
-    that has no integer form stays float and is no error. `input_types` and `output_types` hold one
-    dtype for each input or output of the model, or a single one for all that are float.
+    stays float, and is no error, if it has no integer form or no sample reached it. `input_types`
+    and `output_types` hold one dtype for each input or output of the model, or a single one for all
+    that are float.
     """
 
     _: KW_ONLY

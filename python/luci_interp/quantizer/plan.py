@@ -56,7 +56,8 @@ def plan_layers(module: Module, context: Context) -> Plan:
             obstacles[node] = obstacle
         elif unranged := [t for t in tensors if not is_constant(t) and not range_of(t)]:
             if not context.allow_float:
-                raise missing_range(unranged[0])
+                advice = "or pass allow_float=True to leave such layers float"
+                raise QuantizationError(f"{missing_range(unranged[0])}, {advice}")
         else:
             plan[node.name] = scheme
     if obstacles and not context.allow_float:

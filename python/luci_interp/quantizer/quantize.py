@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from luci_interp.errors import QuantizationError
+from luci_interp.errors import InputError, QuantizationError
 from luci_interp.model import Model, ModelSource, load
 from luci_interp.quantizer.calibration import Method, calibrate
 from luci_interp.quantizer.context import Context, LayerInfo
@@ -54,6 +54,9 @@ def quantize_model(
         layers_info=layers_info,
         allow_float=allow_float,
     )
+    if samples is None and (method != "minmax" or stateful):
+        option = "stateful" if stateful else f"the method {method!r}"
+        raise InputError(f"{option} is for calibration, so it needs samples")
     source = load(model)._module
     if not has_float_layers(source):
         raise QuantizationError("the model has no float32 layer; it may be quantized already")

@@ -126,7 +126,7 @@ def fake_quantize(module: Module) -> Module:
 
 def _fake_quantize(graph: Graph, names: Names) -> Graph:
     stored = [tensor for tensor in graph.tensors if tensor.type.is_quantized]
-    if not stored:
+    if _only_rounds(graph, set(stored)):
         return graph
     real: dict[Tensor, Tensor] = {
         t: with_data(t, decode(t), FLOAT32) if t.data is not None else replace(t, type=FLOAT32)
@@ -160,6 +160,13 @@ def _fake_quantize(graph: Graph, names: Names) -> Graph:
                     add_rounding(tensor, result)
     outputs = tuple(real.get(tensor, tensor) for tensor in graph.outputs)
     return Graph(tuple(nodes), inputs, outputs, graph.name)
+
+
+def _only_rounds(graph: Graph, stored: set[Tensor]) -> bool:
+    """Whether each of `stored` just leads from a QUANTIZE to a DEQUANTIZE."""
+    written = {node.outputs[0] for node in graph.nodes if node.op == "QUANTIZE"}
+    read = {tensor for node in graph.nodes if node.op != "DEQUANTIZE" for tensor in node.inputs}
+    return stored <= written and stored.isdisjoint((*read, *graph.outputs))
 
 
 def _only_copies(node: Node, result: Tensor) -> bool:
