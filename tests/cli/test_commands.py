@@ -10,6 +10,7 @@ import luci_interp as li
 from luci_interp import cli
 from luci_interp.ops.recurrent import Rnn
 from luci_interp.ops.softmax import Softmax
+from tests.quantizer.helpers import branching_model
 from tests.support import checks, models
 from tests.support.environment import ROOT
 from tests.support.processes import variables
@@ -61,6 +62,17 @@ def test_each_command_has_help_with_examples(shell, name):
         ("quantize float.tflite images.npy -o float.tflite", 1, "is also an input"),
         ("quantize float.tflite images.npy --weights-only -o q.tflite", 2, "DATA does not go"),
         ("quantize float.tflite --max-error 1 -o q.tflite", 2, "needs DATA"),
+        ("quantize float.tflite --method minmax -o q.tflite", 2, "--method needs DATA"),
+        (
+            "quantize float.tflite images.npy --max-error 1 --save-config ./q.tflite -o q.tflite",
+            2,
+            "name the same file",
+        ),
+        (
+            "quantize float.tflite images.npy --max-error 1 --save-config . -o q.tflite",
+            1,
+            "it is a directory",
+        ),
         ("compare float.tflite pair.circle images.npy", 1, "cannot be compared"),
     ],
 )
@@ -117,6 +129,38 @@ def test_infinity_and_odd_names_are_saved_as_data(shell):
     shell("run m.circle x.npy -o out.npz")
     with np.load("out.npz") as file:
         assert file.files == ["output:0", "file"]
+
+
+def test_complex_values_are_pairs(shell):
+    g = li.GraphBuilder()
+    g.build(g.rfft2d(g.input("x", (1, 4), "float32"), [1, 4])).save("m.circle")
+    np.save("x.npy", [0, 1, 0, 0])
+    ((output,),) = shell.json("run m.circle x.npy")["samples"]
+    np.testing.assert_allclose(output["values"], [[[1, 0], [0, -1], [-1, 0]]], atol=1e-6)
+
+
+def test_without_data_a_shape_input_takes_the_stored_shape(shell):
+    g = li.GraphBuilder()
+    y = g.reshape(g.input("x", (1, 6), "float32"), g.input("shape", (2,), "int32"))
+    g.declare(y, shape=(2, 3))
+    g.build(y).save("m.circle")
+    assert shell.json("run m.circle")["samples"][0][0]["shape"] == [2, 3]
+
+
+@pytest.mark.parametrize("command", ["run", "profile", "bench"])
+def test_a_failure_on_guessed_integers_asks_for_data(shell, command):
+    g = li.GraphBuilder()
+    g.build(g.gather(g.input("x", (1, 6), "float32"), g.input("row", (1,), "int32"))).save(
+        "m.circle"
+    )
+    assert "['row'] were guessed, so give DATA" in shell.failure(f"{command} m.circle")
+
+
+def test_a_tensor_of_a_branch_that_is_not_taken_is_named(shell):
+    branching_model().save("m.circle")
+    np.savez("x.npz", condition=[True, False], x=np.ones((2, 2)))
+    line = "run m.circle x.npz --tensor doubled -o out.npz"
+    assert "sample 1: it does not reach ['doubled']" in shell.failure(line)
 
 
 def test_state_carries_over_only_on_request(shell):

@@ -127,3 +127,12 @@ def test_gaps_in_hdf5_are_named(shell, removed, message):
     with h5py.File("typed.h5", "a") as file:
         del file[removed]
     assert message in shell.failure("run pair.circle typed.h5")
+
+
+@pytest.mark.usefixtures("files")
+@pytest.mark.parametrize("data", ["arrays", "list.txt"])
+def test_a_result_does_not_replace_a_listed_sample(shell, data):
+    Path("list.txt").write_text("arrays/0.npz\narrays/1.npz")
+    before = Path("arrays/1.npz").read_bytes()
+    assert "is also an input" in shell.failure(f"run pair.circle {data} -o arrays/1.npz")
+    assert Path("arrays/1.npz").read_bytes() == before

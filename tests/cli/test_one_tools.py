@@ -29,6 +29,8 @@ def test_circle_interpreter(shell):
     np.float32([1, 2]).tofile("in1")
     assert shell("circle-interpreter pair.circle in out") == ""
     assert [np.fromfile(f"out{i}", "f").tolist() for i in (0, 1)] == [[4, 5], [5, 14]]
+    assert "in0 is also an input" in shell.failure("circle-interpreter pair.circle in in")
+    assert np.fromfile("in0", "f").tolist() == [5, 7]
     np.float64([1, 2]).tofile("in1")
     assert "in1 has 16 bytes" in shell.failure("circle-interpreter pair.circle in out")
 
@@ -114,6 +116,23 @@ def test_quantizer_options(shell, ranged):
     )
     passes.QuantizeWithMinMaxPass(context).run(ranged)
     assert Path("out").read_bytes() == ranged.to_bytes()
+
+
+def test_what_has_no_effect_gives_a_warning(shell, ranged):
+    shell(f"{RECORD} --input_data data --moving_avg_batch 4")
+    assert "--moving_avg_batch has no effect without --mode moving_average" in shell.errors
+    assert Path("ranged").read_bytes() == ranged.to_bytes()
+    shell("circle-quantizer --requantize int8 uint8 float.tflite out")
+    assert "--requantize finds nothing to change" in shell.errors
+
+
+def test_advice_names_a_command_that_has_the_flag(shell):
+    g = li.GraphBuilder()
+    x = g.input("x", (1, 2), "float32")
+    li.calibrate(g.build(g.atan2(x, x)), np.ones((1, 2))).save("m.circle")
+    message = shell.failure(f"{WITH_MINMAX} uint8 layer m.circle out")
+    assert "pass --allow-float to `luci-interp quantize` to leave" in message
+    assert "pass --allow-float to leave" in shell.failure("quantize m.circle -o out.circle")
 
 
 def test_the_other_modes_of_the_quantizer(shell):

@@ -36,12 +36,8 @@ compare float.tflite int8.tflite samples.npy
 run int8.tflite samples.npy --float-io -o scores.npy
 quantize --help"""
 
-# The library's advice, in the command line's terms.
-_FLAGS = {
-    "float_io=True": "--float-io",
-    "allow_float=True": "--allow-float",
-    "pass limits=": "use Python with limits=",
-}
+# The library's advice, in the command line's terms: a flag, and a command that has it.
+_FLAGS = {"float_io=True": ("--float-io", "run"), "allow_float=True": ("--allow-float", "quantize")}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -95,7 +91,9 @@ def _find(parser: Parser, name: str) -> Command:
 
 
 def _report(parser: Parser, kind: str, message: object) -> None:
-    text = str(message) or "out of memory"
-    for keyword, flag in _FLAGS.items():
-        text = text.replace(keyword, flag)
+    text = str(message).replace("pass limits=", "use Python with limits=") or "out of memory"
+    for keyword, (flag, owner) in _FLAGS.items():
+        text = text.replace(
+            keyword, flag if parser.takes(flag) else f"{flag} to `luci-interp {owner}`"
+        )
     print(f"{parser.prog}: {kind}: {printable(text)}", file=sys.stderr)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 
 from luci_interp import passes
 from luci_interp.cli.one_tools import add_verbose, refuse_profile_data, save_model
+from luci_interp.cli.output import check_target
 from luci_interp.cli.parsing import (
     ONE_USAGE_STATUS,
     Parser,
@@ -82,8 +84,10 @@ def circle_quantizer(arguments: Namespace) -> None:
     for option, modes in _OPTIONS.items():
         if getattr(arguments, option.replace("-", "_")) and mode not in modes:
             raise UsageError(f"--{option} does not apply to --{mode}")
+    check_target(arguments.output, (), [arguments.config])
     model = open_model(arguments.input)
-    _pass_for(mode, model, arguments).run(model)
+    if not _pass_for(mode, model, arguments).run(model):
+        warnings.warn(f"--{mode} finds nothing to change in {arguments.input}", RuntimeWarning, 1)
     save_model(model, arguments.output, arguments.verbose)
 
 

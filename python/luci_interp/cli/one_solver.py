@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Literal
@@ -63,7 +64,9 @@ def circle_mpqsolver(arguments: Namespace) -> None:
     """Quantize a model to uint8, with enough layers in int16 to meet an error."""
     if not 0 <= arguments.qerror_ratio <= 1:
         raise UsageError(f"--qerror_ratio must be from 0 to 1, not {arguments.qerror_ratio}")
-    check_target(arguments.output_model, (), [arguments.data])
+    if arguments.visq_file and arguments.bisection != "auto":
+        warnings.warn("--visq_file has no effect without --bisection auto", RuntimeWarning, 1)
+    check_target(arguments.output_model, (), [arguments.data, arguments.visq_file])
     model = open_model(arguments.input_model)
     side: _Side | None = "front" if arguments.bisection == "true" else "back"
     if arguments.bisection == "auto":

@@ -31,6 +31,14 @@ _DATA_FORMATS = {
     "directory": None,
 }
 
+# The mode of record-minmax that reads each option, and its default.
+_MODE_OPTIONS = {
+    "min_percentile": ("percentile", 1.0),
+    "max_percentile": ("percentile", 99.0),
+    "moving_avg_batch": ("moving_average", 16),
+    "moving_avg_const": ("moving_average", 0.1),
+}
+
 # The line for each field of OutputMetrics.
 _METRICS = {
     "mae": "MAE for {} is {:g}",
@@ -87,9 +95,12 @@ def _declare_interpreter(parser: Parser) -> None:
 def circle_interpreter(arguments: Namespace) -> None:
     """Read input i from the raw file INPUT_PREFIX<i>, and write output i to OUTPUT_PREFIX<i>."""
     model = open_model(arguments.model)
+    paths = [f"{arguments.input_prefix}{index}" for index in range(len(model.inputs))]
+    for index in range(len(model.outputs)):
+        check_target(f"{arguments.output_prefix}{index}", (), [arguments.model, *paths])
     inputs = [
-        next(Reader([tensor], {}).read([f"{arguments.input_prefix}{index}"], "raw"))[0]
-        for index, tensor in enumerate(model.inputs)
+        next(Reader([tensor], {}).read([path], "raw"))[0]
+        for tensor, path in zip(model.inputs, paths, strict=True)
     ]
     interpreter = li.Interpreter(model, arithmetic=arguments.arithmetic)
     _write_raw(arguments.output_prefix, interpreter.run(inputs))
@@ -102,16 +113,15 @@ def _declare_record(parser: Parser) -> None:
     add_data_format(parser, "--input_data_format")
     modes = ("percentile", "moving_average")
     parser.add_argument("--mode", choices=modes, default=modes[0], help="default: percentile")
-    for flag, type, default in (
-        ("--min_percentile", float, 1.0),
-        ("--max_percentile", float, 99.0),
-        ("--moving_avg_batch", positive, 16),
-        ("--moving_avg_const", float, 0.1),
-        ("--num_threads", positive, 1),
-    ):
+    for key, (mode, default) in _MODE_OPTIONS.items():
         parser.add_argument(
-            flag, type=type, default=default, metavar="N", help=f"default: {default}"
+            f"--{key}",
+            type=positive if isinstance(default, int) else float,
+            default=default,
+            metavar="N",
+            help=f"for {mode} (default: {default})",
         )
+    parser.add_argument("--num_threads", type=positive, default=1, metavar="N", help="default: 1")
     add_verbose(parser)
     refuse_profile_data(parser)
 
@@ -123,17 +133,20 @@ def _declare_record(parser: Parser) -> None:
 )
 def record_minmax(arguments: Namespace) -> None:
     """Record the range of each float tensor in a copy of the model."""
-    check_target(arguments.output_model, (), [arguments.input_data or ""])
+    check_target(arguments.output_model, (), [arguments.input_data])
+    options = {}
+    for key, (mode, default) in _MODE_OPTIONS.items():
+        if mode == arguments.mode:
+            options[key] = getattr(arguments, key)
+        elif getattr(arguments, key) != default:  # No error, since ONE takes such a command.
+            warnings.warn(f"--{key} has no effect without --mode {mode}", RuntimeWarning, 1)
     model = open_model(arguments.input_model)
     ranged = li.calibrate(
         model,
         read_data(model, arguments.input_data, arguments.input_data_format),
         method=arguments.mode,
-        min_percentile=arguments.min_percentile,
-        max_percentile=arguments.max_percentile,
-        moving_avg_batch=arguments.moving_avg_batch,
-        moving_avg_const=arguments.moving_avg_const,
         threads=arguments.num_threads,
+        **options,
     )
     save_model(ranged, arguments.output_model, arguments.verbose)
 
@@ -146,7 +159,10 @@ def _declare_eval_diff(parser: Parser) -> None:
     for metric in _METRICS:
         parser.flag(f"--print_{metric}", help="without any of these, all are printed")
     parser.add_argument(
-        "--output_prefix", metavar="PREFIX", help="write PREFIX.<sample>.first.output<i> and so on"
+        "--output_prefix",
+        "--dump_output_with_prefix",
+        metavar="PREFIX",
+        help="write PREFIX.<sample>.first.output<i> and so on",
     )
     parser.add_arithmetic()
 

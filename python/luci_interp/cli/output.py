@@ -20,7 +20,7 @@ def print_json(value: object) -> None:
     print(strict_json(value))
 
 
-def check_target(path: str | None, suffixes: Sequence[str], sources: Sequence[str]) -> None:
+def check_target(path: str | None, suffixes: Sequence[str], sources: Sequence[str | None]) -> None:
     """Refuse, before any work is done, a path that cannot or should not be written."""
     if path is None:
         return
@@ -28,7 +28,9 @@ def check_target(path: str | None, suffixes: Sequence[str], sources: Sequence[st
         raise UsageError(f"{path} must end in {' or '.join(suffixes)}")
     if not os.path.isdir(folder := os.path.dirname(path) or "."):
         raise InputError(f"cannot write {path}: the directory {folder} does not exist")
-    files = {*sources, *(source.rpartition(":")[0] for source in sources)}
+    if os.path.isdir(path):
+        raise InputError(f"cannot write {path}: it is a directory")
+    files = {file for source in sources if source for file in (source, source.rpartition(":")[0])}
     if os.path.exists(path) and any(os.path.exists(f) and os.path.samefile(f, path) for f in files):
         raise InputError(f"{path} is also an input; choose another name for the result")
 

@@ -44,6 +44,9 @@ class Parser(argparse.ArgumentParser):
             self.error(f"it does not take {word!r}{near}")
         return arguments
 
+    def takes(self, flag: str) -> bool:
+        return flag in self._option_string_actions
+
     def flag(self, *names: str, help: str) -> None:
         self.add_argument(*names, action="store_true", help=help)
 

@@ -60,7 +60,10 @@ def _declare_quantize(parser: Parser) -> None:
         )
     parser.add_argument("--method", choices=get_args(Method), help="default: minmax")
     parser.add_argument("--config", metavar="FILE", help="ONE's JSON with dtypes for some layers")
-    parser.flag("--allow-float", help="leave operators that have no integer form in float")
+    parser.flag(
+        "--allow-float",
+        help="leave float what has no integer form, or no sample reached",
+    )
     parser.add_argument(
         "--tf-style-maxpool",
         dest="TF_style_maxpool",
@@ -90,9 +93,15 @@ def _declare_quantize(parser: Parser) -> None:
 )
 def quantize(arguments: Namespace) -> None:
     """Calibrate a float model on a few hundred typical samples, and write an integer model."""
-    sources = [arguments.model, *arguments.data]
+    sources = [arguments.model, arguments.config, *arguments.data]
     check_target(arguments.output, (".tflite", ".circle"), sources)
     check_target(arguments.save_config, (), sources)
+    if arguments.save_config and os.path.realpath(arguments.save_config) == os.path.realpath(
+        arguments.output
+    ):
+        raise UsageError("--save-config and --output name the same file")
+    if not arguments.data and (arguments.method or arguments.format):
+        raise UsageError(f"{'--method' if arguments.method else '--format'} needs DATA")
     searches = arguments.max_error is not None or arguments.error_ratio is not None
     if arguments.save_config and not searches:
         raise UsageError("--save-config needs --max-error or --error-ratio")
@@ -182,8 +191,9 @@ def compare(arguments: Namespace) -> None:
 
     DATA holds inputs of REFERENCE, which are converted for MODEL.
     """
+    sources = [arguments.model, arguments.other, *arguments.data]
     for path in arguments.output:
-        check_target(path, (".html", ".json", ".csv", ".txt"), arguments.data)
+        check_target(path, (".html", ".json", ".csv", ".txt"), sources)
     reference = open_model(arguments.model)
     report = li.compare(
         reference,

@@ -6,14 +6,17 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
+from luci_interp.analysis.pairing import is_real
 from luci_interp.cli.data import Reader, Sample
 from luci_interp.cli.output import check_target, print_json, save_arrays
 from luci_interp.cli.parsing import Parser, UsageError, command, open_model, positive
-from luci_interp.errors import InputError, located
+from luci_interp.errors import InputError, LuciError, located
 from luci_interp.ir.dtypes import Array
+from luci_interp.ir.graph import Graph, Tensor
 from luci_interp.model import Model
 from luci_interp.quantizer.samples import read_samples
 from luci_interp.runtime.entry import Entry
@@ -106,12 +109,16 @@ def _results(model: Model, names: list[str], arguments: Namespace) -> Iterator[d
         if not arguments.stateful:
             interpreter.reset()
         try:
-            if arguments.tensor:
-                yield interpreter.trace(sample, names, float_io=float_io)
-            else:
-                yield dict(zip(names, interpreter.run(sample, float_io=float_io), strict=True))
+            with _doubting_random_inputs(model, arguments):
+                if arguments.tensor:
+                    row = interpreter.trace(sample, names, float_io=float_io)
+                else:
+                    row = dict(zip(names, interpreter.run(sample, float_io=float_io), strict=True))
+            if absent := [name for name in names if name not in row]:
+                raise InputError(f"it does not reach {absent}")
         except InputError as error:
             raise located(error, f"sample {index}") from None
+        yield row
 
 
 def _fields(name: str, array: Array) -> dict[str, object]:
@@ -146,7 +153,8 @@ def profile(arguments: Namespace) -> None:
     model = open_model(arguments.model)
     interpreter = _interpreter(model, arguments)
     sample = next(_samples(model, arguments))
-    rows = interpreter.profile(sample, repeats=arguments.repeats, float_io=arguments.float_io)
+    with _doubting_random_inputs(model, arguments):
+        rows = interpreter.profile(sample, repeats=arguments.repeats, float_io=arguments.float_io)
     if arguments.json:
         nodes = [row._asdict() for row in rows]
         print_json({**_machine(interpreter), "seconds": rows.seconds, "nodes": nodes})
@@ -172,7 +180,8 @@ def bench(arguments: Namespace) -> None:
     interpreter = _interpreter(model, arguments)
     load_seconds = clock() - start
     sample = list(map(np.array, next(_samples(model, arguments))))
-    interpreter.run(sample, float_io=float_io)
+    with _doubting_random_inputs(model, arguments):
+        interpreter.run(sample, float_io=float_io)
 
     times: list[float] = []
     deadline = clock() + arguments.seconds
@@ -206,12 +215,37 @@ def _interpreter(model: Model, arguments: Namespace) -> Interpreter:
 
 def _samples(model: Model, arguments: Namespace, label: str | None = None) -> Iterator[Sample]:
     options = {"float_io": arguments.float_io, "signature": arguments.signature}
-    reader = Reader.of(model, **options)
+    reader = Reader.of(model, result=getattr(arguments, "output", None), **options)
     if arguments.data:
         samples = reader.read(arguments.data, arguments.format)
     else:
-        # Plain integers are mostly indices, sizes and divisors, for which 1 is nearly always legal.
-        pairs = zip(next(reader.random(1)), reader.tensors, strict=True)
-        real = [(x, t.type.is_quantized or t.type.dtype.is_float) for x, t in pairs]
-        samples = iter([[x if is_real else np.ones_like(x) for x, is_real in real]])
+        graph = Entry(model._module, **options).graph
+        pairs = zip(next(reader.random(1)), graph.inputs, strict=True)
+        samples = iter([[x if is_real(t) else _likely_integers(t, graph) for x, t in pairs]])
     return read_samples(model._module, samples, label=label, **options)
+
+
+def _likely_integers(tensor: Tensor, graph: Graph) -> Array:
+    """The stored shape of a result that `tensor` gives its shape, or else ones.
+
+    Other integers are mostly indices, sizes and divisors, for which 1 is nearly always legal.
+    """
+    for node in graph.nodes:
+        if tensor in node.inputs and node.outputs:
+            role, shape = node.operator.operand_at(node.inputs.index(tensor)), node.outputs[0].shape
+            if role.name in ("shape", "output_shape", "dims") and tensor.shape == (len(shape),):
+                return np.array(shape).astype(tensor.type.dtype.numpy)
+    return np.ones(tensor.shape, tensor.type.dtype.numpy)
+
+
+@contextmanager
+def _doubting_random_inputs(model: Model, arguments: Namespace) -> Iterator[None]:
+    """Made-up sizes and indices can make a sound model fail."""
+    try:
+        yield
+    except LuciError as error:
+        inputs = Entry(model._module, arguments.signature, False).graph.inputs
+        guessed = [tensor.name for tensor in inputs if not is_real(tensor)]
+        if arguments.data or not guessed:
+            raise
+        raise type(error)(f"{error}; the values of {guessed} were guessed, so give DATA") from None
