@@ -46,7 +46,7 @@ def as_array(values: ArrayLike) -> Array:
         array = np.asarray(values)
     except ValueError:  # A ragged list.
         array = np.asarray(None)
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biufc":
         raise InputError(f"expected a value of this builder or numbers, but got {values!r:.200}")
     # NumPy takes an empty list for floats, which no integer type would accept.
     return array if array.size or hasattr(values, "dtype") else array.astype(np.int32)
@@ -58,7 +58,9 @@ def candidate_types(values: ArrayLike) -> list[TypeInfo]:
     own, is_python = array.dtype.name, not hasattr(values, "dtype")
     if array.dtype.kind == "f":
         names = ["float32", "float64"] if own == "float64" else [own]
-        names += ["float16"] * is_python
+        names += ["float16", "complex64"] * is_python
+    elif array.dtype.kind == "c":
+        names = ["complex64"]
     elif own == "int64" and is_python:
         names = ["int32", "int64", "float32", *(d for d in DType if d is not DType.BOOL)]
     else:
@@ -67,7 +69,7 @@ def candidate_types(values: ArrayLike) -> list[TypeInfo]:
 
 
 def _fits(array: Array, dtype: DType) -> bool:
-    if dtype.is_float or not array.size:
+    if dtype.is_float or dtype is DType.COMPLEX64 or not array.size:
         return True
     lowest, highest = dtype.limits if dtype.is_integer else (0, 1)
     return bool(lowest <= int(array.min()) and int(array.max()) <= highest)
@@ -76,7 +78,9 @@ def _fits(array: Array, dtype: DType) -> bool:
 def as_data(values: ArrayLike, type: TypeInfo) -> Array:
     """A read-only copy, so that later changes to `values` do not reach the model."""
     array = as_array(values)
-    if array.dtype.kind == "f" and not type.dtype.is_float:
+    if array.dtype.kind == "c" and type.dtype is not DType.COMPLEX64:
+        raise InputError(f"a constant of {type} cannot hold complex numbers")
+    if array.dtype.kind == "f" and type.dtype.numpy.kind not in "fc":
         cure = "quantize(values, type) gives them" if type.is_quantized else "round these first"
         raise InputError(f"a constant of {type} takes its stored integers, not floats; {cure}")
     if not _fits(array, type.dtype):

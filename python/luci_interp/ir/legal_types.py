@@ -12,6 +12,7 @@ from luci_interp.ir.dtypes import DType
 from luci_interp.ir.type_info import TypeInfo
 
 QUANTIZED = "qint8|quint8|qint16"
+NARROW = "int8|uint8|int16"
 INDEX = "int32|int64"
 ANY = "|".join(DType)
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from luci_interp.errors import QuantizationError
+from luci_interp.errors import QuantizationError, UnsupportedError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
 from luci_interp.ir.legal_types import QUANTIZED, Types
@@ -17,7 +17,7 @@ from luci_interp.ir.shapes import Shape, broadcast
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import FLOAT32, TypeInfo
 from luci_interp.ir.view import View
-from luci_interp.ops.conversion import converted, emit_convert
+from luci_interp.ops.conversion import complex_parts, converted, emit_convert
 from luci_interp.ops.fused_activation import NOT_A_CLAMP, activation_clamp
 from luci_interp.ops.quantized_binary import emit_quantized, has_integer_rule, power_of_two_sum
 from luci_interp.ops.tables import emit_table
@@ -167,7 +167,22 @@ class Mul(Activated, name="MUL", code=18, table=21):
     """a * b."""
 
     kind = "mul"
+    types = Types("T, T -> T", T=f"{NUMBERS}|complex64")
     rule = Rule(tflite=EVERY_DTYPE)
+
+    def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
+        y = outputs[0]
+        if y.dtype is not DType.COMPLEX64:
+            super().lower(emit, inputs, outputs)
+            return
+        if self.activation != "none":
+            raise UnsupportedError(f"it has no fused {self.activation} for {y.dtype}")
+        (a, b), (c, d), (real, imaginary) = map(complex_parts, (*inputs, y))
+        ac, bd, ad, bc = products = [emit.temporary(y.shape, FLOAT32) for _ in range(4)]
+        for left, right, product in zip((a, b, a, b), (c, d, d, c), products, strict=True):
+            emit_binary(emit, "mul", left, right, product)
+        emit_binary(emit, "sub", ac, bd, real)
+        emit_binary(emit, "add", ad, bc, imaginary)
 
 
 class Div(Activated, name="DIV", code=42, table=29):

@@ -19,6 +19,7 @@ from luci_interp.ir.shapes import (
 from luci_interp.ir.spec import Operands, Spec, Unknown
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
+from luci_interp.ops.binary import require_like_scaling
 from luci_interp.ops.conversion import converted, emit_convert
 
 _LARGEST_RANK = 64
@@ -59,6 +60,14 @@ def as_type(emit: Emitter, x: View, type: TypeInfo) -> View:
 def require_one_zero_point(type: TypeInfo) -> None:
     if len(set(type.zero_points)) > 1:
         raise UnsupportedError(f"it cannot fill {type}, whose channels differ in zero point")
+
+
+def require_one_scale_or_none(*specs: Spec) -> None:
+    """For the data and the result of an operator that also takes plain narrow integers."""
+    require_like_scaling(*specs)
+    for spec in specs:
+        if spec.known_type and spec.type.axis is not None:
+            raise UnsupportedError(f"it takes one scale or none, but not {spec.type}")
 
 
 @contextmanager

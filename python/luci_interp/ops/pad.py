@@ -57,7 +57,7 @@ def emit_pad(
 
 
 def _stored(value: Array) -> float:
-    if value.dtype.name in ("float16", "uint64", "bool"):
+    if value.dtype.name in ("float16", "uint64", "bool", "complex64"):
         value = value.view(f"i{value.itemsize}")
     number: float = value.item()
     return number

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from luci_interp.ir.emitter import Emitter
-from luci_interp.ir.legal_types import QUANTIZED, Types
+from luci_interp.ir.legal_types import NARROW, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import ACTIVATIONS, PADDINGS, option
 from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
@@ -17,7 +17,7 @@ from luci_interp.ir.shapes import (
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import BOUNDS, NOT_A_CLAMP, activation_clamp
-from luci_interp.ops.moving import around, move, rescales
+from luci_interp.ops.moving import around, move, require_one_scale_or_none, rescales
 from luci_interp.ops.reduce import sum_scaling
 from luci_interp.ops.unary import emit_unary
 from luci_interp.ops.window import Window
@@ -31,7 +31,7 @@ class _Pool(Operator):
     filter_height: int = option(4, "int32")
     activation: str = option(5, ACTIVATIONS, default="none", refused=NOT_A_CLAMP)
 
-    types = Types("T -> T", T=f"float32|{QUANTIZED}")
+    types = Types("T -> T", T=f"float32|{NARROW}")
     rule: ClassVar[Rule | None] = Rule(Scale.KEPT, EVERY_DTYPE)
 
     def _windows(self) -> tuple[Window, Window]:
@@ -39,6 +39,9 @@ class _Pool(Operator):
             Window(self.filter_height, self.stride_h, 1, self.padding),
             Window(self.filter_width, self.stride_w, 1, self.padding),
         )
+
+    def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        require_one_scale_or_none(inputs[0], outputs[0])
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         shape = inputs[0].known_shape
@@ -81,13 +84,13 @@ class AveragePool2D(_Pool, name="AVERAGE_POOL_2D", code=1, table=5):
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         x, y = inputs[0], outputs[0]
         scaling: dict[str, Any] = activation_clamp(self.activation, y.type, emit.arithmetic)
-        if x.type.is_quantized:
+        if x.dtype.is_integer:
             scaling |= sum_scaling("mean", x, y) if rescales(x.type, y.type) else {"rule": "divide"}
         window = self.filter_height, self.filter_width
         is_global = x.shape[1:3] == window and y.shape[1:3] == (1, 1)
-        if is_global and (x.type.is_quantized or self.activation == "none"):
+        if is_global and (x.dtype.is_integer or self.activation == "none"):
             means = y.reshape((y.shape[0], y.shape[3]))
-            scaling = scaling if x.type.is_quantized else {}
+            scaling = scaling if x.dtype.is_integer else {}
             emit("reduce", [around(x, 1, 2)], [means], kind="mean", **scaling)
         else:
             emit("average_pool", [x], [y], **self._geometry(x), **scaling)

@@ -10,7 +10,7 @@ import numpy as np
 from luci_interp.errors import UnsupportedError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Arithmetic, Emitter
-from luci_interp.ir.legal_types import INDEX, QUANTIZED, Types
+from luci_interp.ir.legal_types import INDEX, NARROW, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
 from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
@@ -22,9 +22,16 @@ from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.fused_activation import activation_clamp, stored_bounds
-from luci_interp.ops.moving import around, axis_of, emit_zeros, rescales, staged
+from luci_interp.ops.moving import (
+    around,
+    axis_of,
+    emit_zeros,
+    require_one_scale_or_none,
+    rescales,
+    staged,
+)
 
-_NUMBERS = f"float32|{QUANTIZED}|{INDEX}"
+_NUMBERS = f"float32|{NARROW}|{INDEX}"
 
 
 def sum_scaling(rule: str, x: View, y: View) -> dict[str, Any]:
@@ -41,7 +48,7 @@ def _summing(rule: str, x: View, y: View, arithmetic: Arithmetic = "classic") ->
     """The same with a clamp, for those dtypes whose sums are rescaled."""
     if x.dtype.bits < 32:
         return sum_scaling(rule, x, y) | activation_clamp("none", y.type, arithmetic)
-    if rescales(x.type, y.type) or x.type.zero_point or x.type.axis is not None:
+    if rescales(x.type, y.type) or x.type.zero_point:
         raise UnsupportedError(
             f"{x.dtype} needs one scale and no zero point, not {x.type} and {y.type}"
         )
@@ -67,6 +74,9 @@ class _Reduction(Operator):
         # As in TFLite, a scalar reduces to itself whatever the axes are.
         rank = inputs[0].rank
         return {normalize_axis(axis, rank) for axis in inputs[1].integers() if rank}
+
+    def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        require_one_scale_or_none(inputs[0], outputs[0])
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         shape = inputs[0].shape
@@ -135,7 +145,7 @@ class ReduceProd(_Reduction, name="REDUCE_PROD", code=81, table=27):
         scaling: dict[str, Any] = {}
         if x.dtype.bits < 32:
             # Each of the n factors takes an equal share of the output's scale.
-            ratio = x.type.scale / y.type.scale ** (1 / x.shape[1])
+            ratio = (x.type.scale or 1) / (y.type.scale or 1) ** (1 / x.shape[1])
             scaling = sum_scaling("", x, y) | {"rule": None, "ratio": ratio}
         elif x.type.is_quantized or y.type.is_quantized:
             raise UnsupportedError(f"it cannot multiply {x.dtype} values that have a scale")
@@ -144,6 +154,8 @@ class ReduceProd(_Reduction, name="REDUCE_PROD", code=81, table=27):
 
 class _Extreme(_Reduction):
     kind: ClassVar[str]
+
+    types = Types(f"T, {INDEX} -> T", T=f"{_NUMBERS}|bool")
 
     def _of_nothing(self, type: TypeInfo) -> float:
         return starting_value(self.kind, type.dtype)
@@ -192,6 +204,7 @@ class Cumsum(Operator, name="CUMSUM", code=128, table=102):
     rule = Rule(tflite=())
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        require_one_scale_or_none(inputs[0], outputs[0])
         axis_of(inputs[1], inputs[0].rank)
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from luci_interp.errors import ModelError
 from luci_interp.ir.dtypes import Array, DType
 from luci_interp.ir.emitter import Emitter
-from luci_interp.ir.legal_types import ANY, INDEX, QUANTIZED, Types
+from luci_interp.ir.legal_types import ANY, INDEX, NARROW, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
 from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
@@ -20,7 +20,7 @@ from luci_interp.ir.shapes import (
 )
 from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.view import View
-from luci_interp.ops.moving import move, sizes_of, staged
+from luci_interp.ops.moving import move, require_one_scale_or_none, sizes_of, staged
 
 _ONE = 1024  # In the positions of int8 and int16 images.
 
@@ -108,9 +108,10 @@ class ResizeBilinear(_Resize, name="RESIZE_BILINEAR", code=23, table=15):
     align_corners: bool = option(2, "bool", default=False)
     half_pixel_centers: bool = option(3, "bool", default=False)
 
-    types = Types(f"T, {INDEX} -> T", T=f"float32|{QUANTIZED}")
+    types = Types(f"T, {INDEX} -> T", T=f"float32|{NARROW}")
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        require_one_scale_or_none(inputs[0], outputs[0])
         if self.align_corners and self.half_pixel_centers:
             raise ModelError("align_corners and half_pixel_centers must not both be set")
 

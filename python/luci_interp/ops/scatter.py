@@ -9,7 +9,7 @@ from typing import ClassVar
 from luci_interp.errors import ModelError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.emitter import Emitter
-from luci_interp.ir.legal_types import ANY, INDEX, QUANTIZED, Types
+from luci_interp.ir.legal_types import ANY, INDEX, NARROW, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
 from luci_interp.ir.rules import EVERY_DTYPE, Rule, Scale
@@ -31,6 +31,7 @@ from luci_interp.ops.moving import (
     as_type,
     length_of,
     move,
+    require_one_scale_or_none,
     require_one_value,
     sizes_of,
     staged,
@@ -56,12 +57,13 @@ class ScatterNd(Operator, name="SCATTER_ND", code=122, table=97):
     """Zeros of the given shape, with each update added where its vector of indices points."""
 
     operands = "indices, updates, shape!"
-    types = Types(f"{INDEX}, T, {INDEX} -> T", T=f"float32|{QUANTIZED}|{INDEX}|bool")
+    types = Types(f"{INDEX}, T, {INDEX} -> T", T=f"float32|{NARROW}|{INDEX}|bool")
 
     def default_type(self, inputs: Sequence[TypeInfo | None], index: int) -> TypeInfo | None:
         return inputs[1]
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
+        require_one_scale_or_none(inputs[1], outputs[0])
         shape = sizes_of(inputs[2])
         expected = *inputs[0].shape[:-1], *shape[index_depth(inputs[0], len(shape)) :]
         merge_shapes(inputs[1].shape, expected, "the shapes of the updates and of their places")
