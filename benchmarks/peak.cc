@@ -1,5 +1,5 @@
-// Loops of 8-bit multiplies on registers alone, as each x86 path does them. Each returns its
-// multiply-accumulates.
+// Loops of 8-bit multiplies on registers alone, as each x86 path does them.
+// Each returns how many multiply-accumulates it has done.
 #include <cstdint>
 
 namespace {

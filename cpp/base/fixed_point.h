@@ -61,13 +61,18 @@ constexpr int64_t rescale(int64_t a, Multiplier r) {
   return saturate<int64_t>(rounding_shift(high, std::max(-r.exponent, 0)));
 }
 
-// W: one rounding, ties up, with the mantissa cut to 15 bits.
+// The mantissa of a Multiplier, rounded to 15 bits.
+constexpr int64_t short_mantissa(int32_t mantissa) {
+  return std::min((int64_t{mantissa} + (1 << 15)) >> 16, int64_t{32767});
+}
+
+// W: one rounding, ties up, with the short mantissa.
 constexpr int64_t wide_rescale(int64_t a, Multiplier r) {
-  const Int128 product =
-      Int128{a} * std::min((int64_t{r.mantissa} + (1 << 15)) >> 16, int64_t{32767});
+  const Int128 product = Int128{a} * short_mantissa(r.mantissa);
   const int shift = 15 - r.exponent;
-  if (shift <= 0)
+  if (shift <= 0) {
     return saturate<int64_t>(Int128{saturate<int64_t>(product)} << std::min(-shift, 63));
+  }
   return saturate<int64_t>((product + (Int128{1} << (shift - 1))) >> shift);
 }
 

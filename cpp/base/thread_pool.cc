@@ -32,8 +32,8 @@ void relax() {
 #endif
 }
 
-// Polls until `done`, or for about `limit`. Yields now and then, in case CPUs are fewer than
-// threads.
+// Polls until `done`, or for about `limit`.
+// Yields now and then, in case there are fewer CPUs than threads.
 template <class Done>
 bool spin_until(const Done& done, Clock::duration limit) {
   for (auto start = Clock::time_point{};;) {

@@ -6,8 +6,7 @@
 //   As an input, the scale is float32; the zero point is int64 beside a type wider than 16 bits,
 //   and otherwise int32.
 // "rescale": between integer types. Attributes `lowest`, `highest`, `rounding` ("twice", "upward"
-// or
-//   "tonearest") and optionally `shift`, which first multiplies by a power of two. Either
+//   or "tonearest") and optionally `shift`, which first multiplies by a power of two. Either
 //   attributes or inputs 1 to 3 give `x_zero_point`, `multiplier` (float64) and `zero_point`. The
 //   attribute `below_zero` is another multiplier for negative real values.
 #include "microkernels/convert.h"

@@ -1,14 +1,14 @@
 // The shared frame of primitives whose every result depends on one element of each input.
 //
 // All operands have one shape and any strides, so a stride of zero broadcasts. Kernels see only
-// dense rows: whatever is not dense is staged in a small tile, which a repeating operand fills
-// once.
+// dense rows. Any other operand is staged in a small tile, which is filled only once if it repeats.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <string>
 
+#include "kernels/integers.h"
 #include "kernels/step.h"
 #include "microkernels/row.h"
 
@@ -56,31 +56,5 @@ RowFunction<Parameters> find_named(const NamedRowFunction<Parameters>* list,
   while (list->name && name != list->name) ++list;
   return list->function;
 }
-
-// Microkernel tables list int8, uint8, int16 and int32 in this order. Other dtypes give 4.
-constexpr int lane_type(DType dtype) {
-  constexpr DType kOrder[] = {DType::kI8, DType::kU8, DType::kI16, DType::kI32};
-  return static_cast<int>(std::find(kOrder, kOrder + 4, dtype) - kOrder);
-}
-
-constexpr bool is_float(DType dtype) { return dtype >= DType::kF16; }
-
-struct IntegerLimits {
-  int64_t lowest, highest;
-};
-
-// Of bool and the integer types but uint64.
-IntegerLimits limits_of(DType dtype);
-
-int64_t read_integer(const void* source, DType dtype);
-
-// An integer attribute that lies in the range of `dtype`.
-int64_t stored_value(StepSpec& spec, const std::string& name, DType dtype);
-
-// Attributes `zero_point`, `lowest` and `highest`, for an output of 32 bits or fewer.
-StoredRange stored_range(StepSpec& spec);
-
-// R's multiplier for any finite ratio, negative ones included.
-LaneMultiplier lane_multiplier(double ratio);
 
 }  // namespace luci

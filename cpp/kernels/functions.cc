@@ -1,10 +1,8 @@
-// Functions of plain values, named by the attribute `kind`. Operands have one shape and any
-// strides.
+// Functions of plain values, named by the attribute `kind`. Operands have one shape, any strides.
 //
 // "unary": float32. "leaky_relu" takes `alpha`, and "identity" takes `lowest` and `highest`.
-// "binary": float32 or integers, optionally with such bounds. Integer results saturate; a zero
-// divisor is an
-//   error.
+// "binary": float32 or integers, optionally with such bounds. Integer results saturate, and a
+//   zero divisor is an error.
 // Both also take float64 for the one kind that TFLite has in it.
 // "compare": two operands of one dtype to bool.
 // "select": input 1 where the bool input 0 is true, and input 2 elsewhere. It has no `kind`.
@@ -13,6 +11,7 @@
 
 #include "base/fixed_point.h"
 #include "kernels/elementwise.h"
+#include "kernels/operand_checks.h"
 #include "kernels/strided_loop.h"
 #include "microkernels/float_functions.h"
 #include "microkernels/plain_values.h"
@@ -33,8 +32,9 @@ std::unique_ptr<Step> make_float(StepSpec& spec, size_t inputs,
   };
   const std::string& kind = spec.text("kind");
   FloatParameters p{};
-  if (inputs == 2 || kind == "identity")
+  if (inputs == 2 || kind == "identity") {
     p = {read("lowest", -INFINITY), read("highest", INFINITY), 0};
+  }
   if (kind == "leaky_relu") p.alpha = spec.real("alpha");
   return make_vectorized(spec, inputs, 0.12, known(find_named(list, kind)), p, kind);
 }
@@ -54,7 +54,7 @@ std::unique_ptr<Step> make_double(StepSpec& spec, size_t inputs) {
 
 std::unique_ptr<Step> make_unary(StepSpec& spec) {
   if (spec.output(0).dtype == DType::kF64) return make_double(spec, 1);
-  require(spec.input(0).dtype == DType::kF32 && spec.output(0).dtype == DType::kF32, "float32");
+  require_floats(spec);
   return make_float(spec, 1, kernels_for<FloatKernels>(spec.isa()).unary);
 }
 
@@ -138,8 +138,9 @@ class Guarded final : public Step {
       for (Int i = 0; i < (stride ? count : 1); ++i) {
         const Int value =
             read_integer(context.data(operand_) + (at[0] + i * stride) * size, operand_.dtype);
-        if (value >= illegal_.lowest && value <= illegal_.highest)
+        if (value >= illegal_.lowest && value <= illegal_.highest) {
           throw Error(Error::Kind::kInput, message_);
+        }
       }
     });
     step_->run(context);
@@ -159,8 +160,9 @@ std::unique_ptr<Step> make_binary(StepSpec& spec) {
   const DType dtype = spec.output(0).dtype;
   require(spec.input(0).dtype == dtype && spec.input(1).dtype == dtype, "equal dtypes");
   if (dtype == DType::kF64) return make_double(spec, 2);
-  if (dtype == DType::kF32)
+  if (dtype == DType::kF32) {
     return make_float(spec, 2, kernels_for<FloatKernels>(spec.isa()).binary);
+  }
   const std::string& kind = spec.text("kind");
   if (const int type = lane_type(dtype); type < 4 && !spec.has("lowest")) {
     const auto function = find_named(kernels_for<PlainKernels>(spec.isa()).binary[type], kind);

@@ -117,12 +117,12 @@ class ScaleSums final : public Step {
 
   void run(const Context& context) const override {
     const int64_t pixels = y_.shape[1], rows = y_.shape[0] * pixels, columns = y_.shape[2];
-    const SumScaling scaling{context.data<int32_t>(weight_sums_),
-                             context.data<float>(scales_),
-                             context.data<float>(bias_),
-                             columns,
-                             lowest_,
-                             highest_};
+    const HybridScaling scaling{context.data<int32_t>(weight_sums_),
+                                context.data<float>(scales_),
+                                context.data<float>(bias_),
+                                columns,
+                                lowest_,
+                                highest_};
     context.parallel_for(threads_, ceil_div(rows, per_task_), [&](int64_t task, int) {
       const int64_t end = std::min(rows, (task + 1) * per_task_);
       for (int64_t row = task * per_task_, image = row / pixels; row < end; ++image) {

@@ -53,8 +53,9 @@ std::unique_ptr<Step> make_lookup(StepSpec& spec) {
   const auto& kernels = kernels_for<LookupKernels>(spec.isa());
   const bool vbmi = !spec.flag("avoid_vbmi") && kernels.bytes_with_vbmi && has_vbmi();
   const auto bend = uint8_t(spec.has("bend") ? spec.integer("bend") : 0);
-  if (const auto ramp = as_ramp(table))
+  if (const auto ramp = as_ramp(table)) {
     return make_vectorized(spec, 1, 0.015, kernels.ramp, *ramp, "ramp");
+  }
   if (vbmi) return make_vectorized(spec, 1, 0.015, kernels.bytes_with_vbmi, table, "vbmi");
   // A small tensor would not repay the search.
   if (kernels.line && spec.output(0).size() >= 2048) {

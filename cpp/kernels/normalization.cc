@@ -1,8 +1,7 @@
 // Normalization of x into y of the same shape. Operands are dense, and float32 unless said.
 //
-// "root_norm": x[rows, depth] / max(sqrt(`weight` * sum of the row's squares + `epsilon`),
-// `floor`),
-//   times an optional second input gains[depth].
+// "root_norm": x[rows, depth] / max(sqrt(`weight` * s + `epsilon`), `floor`), where s is the sum of
+//   the row's squares, times an optional second input gains[depth].
 // "fixed_l2_norm": TFLite's rule for 8-bit x[rows, depth]. Attribute `zero_point`, the input's.
 // "window_norm": x[rows, depth] / (`bias` + `alpha` * sum of the squares within `radius`)^`beta`.
 // "instance_norm": inputs [x[batch, size, channels], gains[channels], offsets[channels]], or

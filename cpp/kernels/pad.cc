@@ -53,8 +53,9 @@ class Pad final : public Step {
 
   static Operand slice(Operand window, int axis, int64_t start, int64_t count) {
     window.shape[axis] = count;
-    if (window.size() > 0)
+    if (window.size() > 0) {
       window.offset_bytes += start * window.strides[axis] * size_of(window.dtype);
+    }
     return window;
   }
 

@@ -59,8 +59,8 @@ std::vector<int8_t> on_all_pairs(RowFunction<Parameters> function, const Paramet
   return results;
 }
 
-std::optional<Plane> find_plane(const QuantizedBinaryKernels& kernels, QuantizedSum sum,
-                                bool is_unsigned) {
+std::optional<SumPlane> find_plane(const QuantizedBinaryKernels& kernels, QuantizedSum sum,
+                                   bool is_unsigned) {
   for (int32_t* value : {&sum.zero_points[0], &sum.zero_points[1], &sum.range.zero_point,
                          &sum.range.lowest, &sum.range.highest}) {
     *value -= 128 * is_unsigned;
@@ -85,11 +85,11 @@ std::optional<Plane> find_plane(const QuantizedBinaryKernels& kernels, Quantized
   };
   constexpr int kNudges[][2] = {{0, 0}, {1, 0}, {-1, 0}, {0, 1}, {0, -1}};
   for (const auto& [first, second] : kNudges) {
-    Plane plane{{fixed(slopes[0]) + first, fixed(slopes[1]) + second},
-                0,
-                shift,
-                sum.range.lowest,
-                sum.range.highest};
+    SumPlane plane{{fixed(slopes[0]) + first, fixed(slopes[1]) + second},
+                   0,
+                   shift,
+                   sum.range.lowest,
+                   sum.range.highest};
     const BiasRange biases = kernels.fit_plane(plane, results.data());
     if (biases.lowest > biases.highest) continue;
     plane.bias = std::clamp(fixed(offset), biases.lowest, biases.highest);

@@ -87,13 +87,14 @@ Steps interpolated(RealFunction function, Scales s) {
   };
 }
 
-// Both functions interpolate among values of logistic(i / 24) in Q16. The result has 15 fraction
-// bits.
+// Both functions interpolate among values of logistic(i / 24) in Q16.
+// The result has 15 fraction bits.
 Steps fixed_sigmoid(bool is_tanh, Scales s) {
   std::array<int64_t, 256> knots;
   const auto at = [](double i) { return 65536 / (1 + std::exp(-i / 24)); };
-  for (int i = 0; i < 255; ++i)
+  for (int i = 0; i < 255; ++i) {
     knots[i] = std::lround(at(i) + (at(i + 0.5) - (at(i) + at(i + 1)) / 2) / 2);
+  }
   knots[255] = 65535;
 
   // The input is brought to 12288 steps for each real unit.
@@ -124,8 +125,7 @@ Steps fixed_hard_swish(Scales s) {
   const Multiplier to_gate = split_multiplier(std::min(fine_scale / (3.0f / 32768), 0x1p16f));
   if (to_result.exponent > 0) return real(real_function("hard_swish"), s);
   const auto times = [](int64_t a, Multiplier r) {
-    return (a * std::min((int64_t{r.mantissa} + (1 << 15)) >> 16, int64_t{32767}) + (1 << 14)) >>
-           15;
+    return (a * short_mantissa(r.mantissa) + (1 << 14)) >> 15;
   };
   return [=](int32_t a) {
     const int64_t fine = a * 128;

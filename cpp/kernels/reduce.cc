@@ -175,8 +175,9 @@ std::unique_ptr<Step> make_sum(StepSpec& spec, bool is_mean) {
 std::unique_ptr<Step> make_reduce(StepSpec& spec) {
   const std::string& kind = spec.text("kind");
   const DType dtype = spec.input(0).dtype;
-  if (kind == "product")
+  if (kind == "product") {
     return with_number(dtype, [&]<class T>(T) { return make_product<T>(spec); });
+  }
   if (kind == "sum" || kind == "mean") {
     return with_number(dtype, [&]<class T>(T) { return make_sum<T>(spec, kind == "mean"); });
   }

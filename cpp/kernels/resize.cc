@@ -4,8 +4,7 @@
 // "resize_bilinear": float32, int8, uint8 or int16. Each output position has two sources, in
 //   `rows` and `upper_rows` or `columns` and `upper_columns`, and a weight for the upper one, in
 //   `row_weights` or `column_weights`. Integers take weights in whole 1024ths from 0 to 1, and
-//   round the exact sum. With `in_float`, uint8 takes any weights and follows the reference's
-//   float32.
+//   round the exact sum. With `in_float`, uint8 takes any weights and rounds as the reference does.
 #include <cmath>
 #include <cstring>
 

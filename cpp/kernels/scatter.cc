@@ -5,8 +5,7 @@
 //   name, in order. Attributes: `extents`, the `depth` sizes that make up n; `kind`, which is
 //   "set", "sum", "product", "max" or "min"; and `skip_negative`. Integers saturate at each update.
 // "one_hot": for indices[outer, inner] and a one-element value, sets y[outer, index, inner]
-// wherever
-//   the index is in range.
+//   wherever the index is in range.
 // "place": copies x into y of the same rank, at starts[rank], each clamped so that x fits.
 #include <cstring>
 

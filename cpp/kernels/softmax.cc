@@ -14,6 +14,7 @@
 #include <cmath>
 
 #include "base/fixed_point_roots.h"
+#include "kernels/operand_checks.h"
 #include "kernels/rows.h"
 
 namespace luci {
@@ -25,7 +26,7 @@ class FloatSoftmax final : public Step {
       : rows_(spec, 1),
         beta_(spec.real("beta")),
         kernel_(kernels_for<SoftmaxKernels>(spec.isa()).softmax) {
-    require(spec.input(0).dtype == DType::kF32 && spec.output(0).dtype == DType::kF32, "float32");
+    require_floats(spec);
   }
 
   void run(const Context& context) const override {

@@ -75,16 +75,6 @@ class StridedLoop {
     }
   }
 
-  // The same over all elements, shared among threads in pieces that start at multiples of 64.
-  template <class Body>
-  void run(const Context& context, int threads, const Body& body) const {
-    if (threads == 1) return for_each(0, size_, body);
-    const int64_t piece = round_up(ceil_div(size_, 4 * threads), 64);
-    context.parallel_for(threads, ceil_div(size_, piece), [&](int64_t task, int) {
-      for_each(task * piece, std::min(size_, (task + 1) * piece), body);
-    });
-  }
-
  private:
   void advance(Offsets& at, size_t axis, int64_t steps) const {
     for (size_t k = 0; k < N; ++k) at[k] += steps * axes_[axis].strides[k];

@@ -115,8 +115,9 @@ void down_in_16ths(const void* lower, const void* upper, const Tap& row, void* y
   };
   const auto bytes = [=](int64_t i) { return shuffle<odd_byte>(sums(i), sums(i + 2 * kLanes)); };
   int64_t i = 0;
-  for (; i + kVectorBytes <= count; i += kVectorBytes)
+  for (; i + kVectorBytes <= count; i += kVectorBytes) {
     simd::store(static_cast<T*>(y) + i, bytes(i));
+  }
   if (i < count) simd::store_first(static_cast<T*>(y) + i, bytes(i), count - i);
 }
 

@@ -57,8 +57,9 @@ struct Folder {
     for (int64_t m = 0; m < count; ++m, y += columns) {
       const T* x = static_cast<const T*>(source) + m * stride;
       int64_t i = 0;
-      for (; i + 4 * kCount <= columns; i += 4 * kCount)
+      for (; i + 4 * kCount <= columns; i += 4 * kCount) {
         fold_strip<4>(x + i, y + i, rows, row_stride);
+      }
       for (; i < columns; i += kCount) {
         const int64_t at = simd::min(i, columns - kCount);
         fold_strip<1>(x + at, y + at, rows, row_stride);

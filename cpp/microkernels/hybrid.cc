@@ -19,8 +19,8 @@ void quantize(const float* x, uint8_t* y, int64_t count, float factor, float zer
   simd::store_first(y, simd::narrow8<uint8_t>(part(0), part(1), part(2), part(3), 128), count);
 }
 
-void scale_sums(const int32_t* sums, float* y, int64_t rows, const SumScaling& scaling, float scale,
-                int32_t zero) {
+void scale_sums(const int32_t* sums, float* y, int64_t rows, const HybridScaling& scaling,
+                float scale, int32_t zero) {
   const int64_t columns = scaling.columns;
   const F32 lowest = simd::splat(scaling.lowest), highest = simd::splat(scaling.highest);
   const auto strip = [&](int64_t first, const auto& load, const auto& store) {

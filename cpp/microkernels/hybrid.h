@@ -6,7 +6,7 @@
 namespace luci {
 
 // y = clamp((sum - zero * weight_sums) * (scale * weight_scales) + bias), for each column.
-struct SumScaling {
+struct HybridScaling {
   const int32_t* weight_sums;
   const float *weight_scales, *bias;
   int64_t columns;
@@ -16,7 +16,7 @@ struct SumScaling {
 struct HybridKernels {
   // y = 128 + round(zero + x * factor), saturated. Ties go away from zero.
   void (*quantize)(const float* x, uint8_t* y, int64_t count, float factor, float zero);
-  void (*scale_sums)(const int32_t* sums, float* y, int64_t rows, const SumScaling& scaling,
+  void (*scale_sums)(const int32_t* sums, float* y, int64_t rows, const HybridScaling& scaling,
                      float scale, int32_t zero);
 };
 

@@ -40,8 +40,9 @@ void pool_grid(const T* x, const T* end, FoldResult<kFold, T>* y, const WindowGr
     if (kBytes == kVectorBytes && channels >= kCount) {
       for (int64_t i = 0; i < grid.count; ++i, to += channels) {
         const T* pixel = from + i * grid.stride;
-        for (int64_t c = 0; c < channels - kCount; c += kCount)
+        for (int64_t c = 0; c < channels - kCount; c += kCount) {
           simd::store(to + c, pool(pixel + c));
+        }
         simd::store(to + channels - kCount, pool(pixel + channels - kCount));
       }
       continue;

@@ -66,7 +66,7 @@ void prelu(const Row& row, const QuantizedProduct& given) {
 
 // Each lane takes the pair (a, b) twice: as the high bytes of two words, and as their values.
 template <uint8_t kFlip>
-void plane(const Row& row, const Plane& p) {
+void plane(const Row& row, const SumPlane& p) {
   const auto words = [](int32_t first, int32_t second) {
     return I16(simd::splat((first & 0xffff) | second << 16));
   };
@@ -90,8 +90,8 @@ void plane(const Row& row, const Plane& p) {
 }
 
 // A result y needs y <= sum >> shift unless it is the lowest, and the reverse unless the highest.
-BiasRange fit_plane(const Plane& given, const int8_t* results) {
-  const Plane p = given;
+BiasRange fit_plane(const SumPlane& given, const int8_t* results) {
+  const SumPlane p = given;
   I32 first_terms;
   for (int i = 0; i < kLanes; ++i) first_terms[i] = (i - 128) * p.weights[1];
   I32 floor = simd::splat(INT32_MIN), ceiling = simd::splat(INT32_MAX - (1 << p.shift));
@@ -104,8 +104,9 @@ BiasRange fit_plane(const Plane& given, const int8_t* results) {
     }
   }
   BiasRange range{floor[0], ceiling[0]};
-  for (int i = 1; i < kLanes; ++i)
+  for (int i = 1; i < kLanes; ++i) {
     range = {simd::max(range.lowest, floor[i]), simd::min(range.highest, ceiling[i])};
+  }
   return {range.lowest, range.highest + (1 << p.shift) - 1};
 }
 

@@ -25,7 +25,7 @@ struct QuantizedProduct {
 
 // clamp((a * weights[0] + b * weights[1] + bias) >> shift), on signed bytes. Weights fit in 24
 // bits, and the sum in 32.
-struct Plane {
+struct SumPlane {
   int32_t weights[2], bias;
   int shift;
   int32_t lowest, highest;
@@ -42,9 +42,9 @@ struct QuantizedBinaryKernels {
   // the others and the mantissa and exponent of their multiplier.
   RowFunction<QuantizedProduct> prelu[3];
   // uint8 values count as the int8 ones that are 128 lower.
-  RowFunction<Plane> plane[2];
+  RowFunction<SumPlane> plane[2];
   // The biases with which `plane` gives results[a + 128][b + 128] for every a and b.
-  BiasRange (*fit_plane)(const Plane& plane, const int8_t* results);
+  BiasRange (*fit_plane)(const SumPlane& plane, const int8_t* results);
 };
 
 }  // namespace luci

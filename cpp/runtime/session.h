@@ -1,5 +1,4 @@
-// What the Programs of one interpreter share: their state, their workspace, and whose turn it is to
-// run.
+// What the Programs of one interpreter share: their state, their workspace, and the turn to run.
 //
 // A turn lasts for one whole inference, which may run many Programs, some inside others. Turns of
 // one thread nest. Everything but `enter` needs the turn.

@@ -1,5 +1,5 @@
-// AVX-512 F, BW, DQ, VL and VNNI; not VBMI, which Cascade Lake lacks. portable.h says what each
-// operation does.
+// AVX-512 F, BW, DQ, VL and VNNI; not VBMI, which Cascade Lake lacks.
+// portable.h says what each operation does.
 #pragma once
 
 // GCC 12 warns about the deliberately undefined operands inside its own intrinsics.

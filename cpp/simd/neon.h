@@ -1,5 +1,5 @@
-// AArch64's Advanced SIMD, with or without the dot product. portable.h says what each operation
-// does.
+// AArch64's Advanced SIMD, with or without the dot product.
+// portable.h says what each operation does.
 #pragma once
 
 #include <arm_neon.h>

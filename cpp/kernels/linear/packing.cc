@@ -106,10 +106,12 @@ void bound_sums(const Problem& p, const Method& m, const Block& block, const int
   for (int i = 0; i < block.columns; ++i) {
     const int64_t filter = (block.first_column + i) % p.filters;
     int64_t start = 0;
-    if (bias && p.bias->dtype == DType::kI32)
+    if (bias && p.bias->dtype == DType::kI32) {
       start = reinterpret_cast<const int32_t*>(bias)[filter];
-    if (bias && p.bias->dtype == DType::kI64)
+    }
+    if (bias && p.bias->dtype == DType::kI64) {
       start = reinterpret_cast<const int64_t*>(bias)[filter];
+    }
     // Products add less than 2^60, and 2^60 saturates at any scale.
     start = std::clamp(start, -(int64_t{1} << 61), int64_t{1} << 61) - m.data_zero * totals[i];
     const int64_t losses = totals[i] - gains[i];

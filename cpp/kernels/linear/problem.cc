@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "kernels/integers.h"
 #include "microkernels/tile.h"
 
 namespace luci::linear {
@@ -15,11 +16,6 @@ using enum DType;
 
 bool is_one_of(DType dtype, std::initializer_list<DType> accepted) {
   return std::ranges::find(accepted, dtype) != accepted.end();
-}
-
-std::pair<int64_t, int64_t> limits_of(DType dtype) {
-  const int64_t half = int64_t{1} << (8 * size_of(dtype) - 1);
-  return dtype == kU8 ? std::pair<int64_t, int64_t>{0, 255} : std::pair{-half, half - 1};
 }
 
 void check_shapes(const Problem& p) {
@@ -70,11 +66,9 @@ Axis read_axis(StepSpec& spec, const Problem& p, int index) {
 }
 
 void read_quantization(StepSpec& spec, Problem& p) {
-  const auto zero_point = [&](const char* name, DType dtype) {
-    return spec.integers(name, limits_of(dtype).first, limits_of(dtype).second);
-  };
+  const IntegerLimits weights = limits_of(p.w.dtype);
   const auto fits = [&](size_t count) { return count == 1 || int64_t(count) == p.filters; };
-  p.weight_zeros = zero_point("weight_zeros", p.w.dtype);
+  p.weight_zeros = spec.integers("weight_zeros", weights.lowest, weights.highest);
   p.scales = spec.reals("scales");
   require(fits(p.weight_zeros.size()) && fits(p.scales.size()), "one value, or one per filter");
   for (double scale : p.scales) {
@@ -83,8 +77,8 @@ void read_quantization(StepSpec& spec, Problem& p) {
   if (p.is_float()) return;
 
   const auto [lowest, highest] = limits_of(p.y.dtype);
-  p.x_zero = spec.integer("x_zero", limits_of(p.x.dtype).first, limits_of(p.x.dtype).second);
-  p.y_zero = spec.integer("y_zero", lowest, highest);
+  p.x_zero = stored_value(spec, "x_zero", p.x.dtype);
+  p.y_zero = stored_value(spec, "y_zero", p.y.dtype);
   require(lowest <= p.lowest && p.lowest <= p.highest && p.highest <= highest, "bounds in range");
   const std::string& name = spec.text("rounding");
   p.rounding = name == "twice"    ? Rounding::kTwice

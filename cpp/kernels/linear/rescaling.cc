@@ -109,8 +109,7 @@ std::optional<Wide> wide_form(const Problem& p, const ColumnSums& sums) {
   const int64_t limit = int64_t{1} << (62 - bits);
   const bool is_cut = sums.lowest < -limit || sums.highest > limit;
   if (shift < 1 || (is_cut && shift > 60 - 8 * size_of(p.y.dtype))) return std::nullopt;
-  const int64_t factor =
-      twice ? mantissa : std::min((int64_t{mantissa} + (1 << 15)) >> 16, int64_t{32767});
+  const int64_t factor = twice ? mantissa : short_mantissa(mantissa);
   const int64_t half = int64_t{1} << (shift - 1), first = twice && exponent < 0 ? 1 << 30 : 0;
   return Wide{limit, factor, half + first, half - first, shift};
 }

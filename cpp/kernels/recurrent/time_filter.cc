@@ -9,6 +9,7 @@
 
 #include "base/fixed_point.h"
 #include "kernels/operand_checks.h"
+#include "kernels/with_dtype.h"
 
 namespace luci {
 namespace {
@@ -97,11 +98,8 @@ class TimeFilter final : public Step {
 };
 
 std::unique_ptr<Step> make_time_filter(StepSpec& spec) {
-  const DType dtype = spec.output(0).dtype;
-  if (dtype == DType::kI16) return make_step<TimeFilter<int16_t>>(spec);
-  if (dtype == DType::kI8) return make_step<TimeFilter<int8_t>>(spec);
-  require(dtype == DType::kF32, "a history of float32, int16 or int8");
-  return make_step<TimeFilter<float>>(spec);
+  return with_dtype<float, int16_t, int8_t>(
+      spec.output(0).dtype, [&]<class T>(T) { return make_step<TimeFilter<T>>(spec); });
 }
 
 const Primitive kTimeFilter("time_filter", make_time_filter);

@@ -50,8 +50,9 @@ class Detect final : public Step {
   }
 
   void run(const Context& context) const override {
-    for (const Operand& result : results_)
+    for (const Operand& result : results_) {
       std::fill_n(context.data<float>(result), result.size(), 0);
+    }
     if (most_ == 0) return;
     *context.data<float>(results_[3]) = per_class_ ? by_class(context) : by_best_class(context);
   }
@@ -112,8 +113,9 @@ class Detect final : public Step {
       std::swap(best, merged);
       found = total;
     }
-    for (int64_t i = 0; i < found; ++i)
+    for (int64_t i = 0; i < found; ++i) {
       report(context, i, best[i].box, best[i].label, best[i].score);
+    }
     return found;
   }
 

@@ -4,6 +4,7 @@
 
 #include "kernels/operand_checks.h"
 #include "kernels/selection/ranking.h"
+#include "kernels/with_dtype.h"
 
 namespace luci {
 namespace {
@@ -93,14 +94,7 @@ class TopK final : public Step {
 };
 
 std::unique_ptr<Step> make_top_k(StepSpec& spec) {
-  const DType dtype = spec.input(0).dtype;
-  if (dtype == DType::kI8) return make_step<TopK<int8_t>>(spec);
-  if (dtype == DType::kU8) return make_step<TopK<uint8_t>>(spec);
-  if (dtype == DType::kI16) return make_step<TopK<int16_t>>(spec);
-  if (dtype == DType::kI32) return make_step<TopK<int32_t>>(spec);
-  if (dtype == DType::kI64) return make_step<TopK<int64_t>>(spec);
-  require(dtype == DType::kF32, "float32, uint8 or a signed integer dtype");
-  return make_step<TopK<float>>(spec);
+  return with_number(spec.input(0).dtype, [&]<class T>(T) { return make_step<TopK<T>>(spec); });
 }
 
 const Primitive kTopK("top_k", make_top_k);
