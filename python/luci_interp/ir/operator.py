@@ -9,7 +9,7 @@ from luci_interp.errors import ModelError, UnsupportedError
 from luci_interp.ir.legal_types import Types
 from luci_interp.ir.options import REQUIRED, Option, option
 from luci_interp.ir.rules import Rule, Scale
-from luci_interp.ir.shapes import Shape
+from luci_interp.ir.shapes import Shape, normalize_axis
 from luci_interp.ir.spec import Operands, Spec, Unknown
 from luci_interp.ir.type_info import TypeInfo
 
@@ -118,7 +118,14 @@ class Operator:
             shapes = self.result_shapes(inputs)
         except Unknown:
             shapes = [None] * len(types)
-        return [Spec(shape, type) for shape, type in zip(shapes, types, strict=True)]
+        results = [Spec(shape, type) for shape, type in zip(shapes, types, strict=True)]
+        for result, stated in zip(results, declared, strict=True):
+            if result.known_type and result.type.axis is not None:
+                try:
+                    result.known_type = self._follow_channels(inputs, result, stated.known_type)
+                except Unknown:
+                    result.known_type = stated.known_type
+        return results
 
     def result_count(self, inputs: Operands[Spec]) -> int:
         return 1
@@ -141,6 +148,14 @@ class Operator:
         """Raise ModelError for shapes that do not fit. Reading something unknown is harmless."""
         return [inputs[0].shape]
 
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        """For values that move from shape `before` to `after`, the axis on which they keep the
+        index that they had on `axis`, if there is one.
+        """
+        return axis if len(before) == len(after) else None
+
     def can_lower_without_values(self, static: Operands[Spec]) -> bool:
         """Whether the unknown ones among its `static` operands leave the shapes known after all."""
         return False
@@ -156,6 +171,26 @@ class Operator:
     def operand_at(self, position: int) -> Operand:
         return self.operand_list[min(position, len(self.operand_list) - 1)]
 
+    def _follow_channels(
+        self, inputs: Operands[Spec], result: Spec, declared: TypeInfo | None
+    ) -> TypeInfo:
+        """The type of a result with a scale per channel. Values that move must keep theirs."""
+        type = result.type
+        if not (self.rule and self.rule.scale in _MOVING):
+            return type
+        for x in inputs:
+            if x.known_type is None or x.type.axis is None or x.type.scales != type.scales:
+                continue
+            axis = self.moved_axis(
+                inputs, normalize_axis(x.type.axis, x.rank), x.shape, result.shape
+            )
+            if axis is None:
+                raise UnsupportedError(f"it cannot keep the channels of {x.type} along one axis")
+            type = declared = declared or type.replace(axis=axis)
+            if type.axis not in (axis, axis - result.rank):
+                raise ModelError(f"the result's scales must run along axis {axis}, not {type.axis}")
+        return type
+
     def _check_counts(self, inputs: Operands[Spec], output_count: int) -> None:
         expected = self.operand_list
         if len(inputs) > len(expected) and not (expected and expected[-1].variadic):
@@ -168,4 +203,5 @@ class Operator:
             raise ModelError(f"it has {output_count} outputs, but gives {count}")
 
 
-_INHERITING = (Scale.RECTIFIED, Scale.MOVED, Scale.KEPT, Scale.JOINED, Scale.INTEGER)
+_MOVING = (Scale.MOVED, Scale.KEPT, Scale.JOINED)
+_INHERITING = (*_MOVING, Scale.RECTIFIED, Scale.INTEGER)

@@ -112,6 +112,11 @@ class SpaceToBatchND(Operator, name="SPACE_TO_BATCH_ND", code=38, table=25):
         ]
         return [(product((shape[0], *blocks)), *sizes, *shape[1 + len(blocks) :])]
 
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return axis if axis > len(inputs[1].integers()) else None
+
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         x, y = inputs[0], outputs[0]
         blocks, paddings = _block_layout(inputs, "paddings")
@@ -138,6 +143,11 @@ class BatchToSpaceND(Operator, name="BATCH_TO_SPACE_ND", code=37, table=24):
         if any(size and size < 0 for size in sizes):
             raise ModelError(f"the crops {crops} exceed shape {shape} in blocks of {blocks}")
         return [(_divided(shape[0], math.prod(blocks), "batch"), *sizes, *shape[1 + len(blocks) :])]
+
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return axis if axis > len(inputs[1].integers()) else None
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         x, y = inputs[0], outputs[0]

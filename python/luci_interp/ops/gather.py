@@ -78,6 +78,11 @@ class Gather(Operator, name="GATHER", code=36, table=23):
         batch = merge_shapes(shape[:shared], indices[:shared], "the batch axes of both inputs")
         return [(*batch, *shape[shared:axis], *indices[shared:], *shape[axis + 1 :])]
 
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return axis if axis < self._axes(inputs)[0] else axis + len(after) - len(before)
+
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         axis, batch_dims = self._axes(inputs)
         emit_gather(emit, inputs[0], inputs[1], outputs[0], axis, batch_dims=batch_dims)
@@ -107,6 +112,11 @@ class GatherNd(Operator, name="GATHER_ND", code=107, table=83):
         depth = index_depth(inputs[1], inputs[0].rank)
         return [(*inputs[1].shape[:-1], *inputs[0].shape[depth:])]
 
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return axis + len(after) - len(before)
+
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         emit_gather(emit, inputs[0], inputs[1], outputs[0], 0, inputs[1].shape[-1])
 
@@ -132,6 +142,11 @@ class EmbeddingLookup(Operator, name="EMBEDDING_LOOKUP", code=7):
                 f"the table has shape {inputs[1].shape}, but must have two axes or more"
             )
         return [(*inputs[0].shape, *inputs[1].shape[1:])]
+
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return axis + len(after) - len(before)
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         ids, table = inputs[0].reshape((inputs[0].size,)), inputs[1]

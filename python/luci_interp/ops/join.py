@@ -85,6 +85,11 @@ class Pack(Operator, name="PACK", code=83, table=59):
         axis = normalize_axis(self.axis, len(merged) + 1)
         return [(*merged[:axis], len(inputs), *merged[axis:])]
 
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return axis + (axis >= self.axis % len(after))
+
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         y = outputs[0]
         axis = self.axis % y.rank

@@ -35,13 +35,10 @@ class Transpose(Rearrangement, name="TRANSPOSE", code=39, table=26):
             raise ModelError(f"{given} is not an order of the axes of shape {inputs[0].shape}")
         return order
 
-    def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
-        before, after = inputs[0].type.axis, outputs[0].type.axis
-        if before is not None and after is not None:
-            rank = inputs[0].rank
-            moved = self._order(inputs).index(normalize_axis(before, rank))
-            if normalize_axis(after, rank) != moved:
-                raise ModelError(f"the result's scales must run along axis {moved}, not {after}")
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return self._order(inputs).index(axis)
 
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         if inputs[1].known_value is None:
@@ -67,6 +64,11 @@ class ReverseV2(Rearrangement, name="REVERSE_V2", code=105, table=81):
 
     def check(self, inputs: Operands[Spec], outputs: Sequence[Spec]) -> None:
         self._axes(inputs)
+
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return None if axis in self._axes(inputs) else axis
 
     def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
         x = inputs[0]
@@ -97,6 +99,11 @@ class ReverseSequence(Operator, name="REVERSE_SEQUENCE", code=112, table=87):
         for length in inputs[1].integers():
             if length < 0 or length > (length if shape[time] is None else shape[time] or 0):
                 raise ModelError(f"a sequence length is {length}, but must be 0 to {shape[time]}")
+
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return None if axis == self._axes(len(before))[1] else axis
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         x = inputs[0]
@@ -141,6 +148,11 @@ class BroadcastTo(Rearrangement, name="BROADCAST_TO", code=130, table=104):
         ):
             raise ModelError(f"shape {source} does not broadcast to {shape}")
         return [shape]
+
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        return axis + len(after) - len(before)
 
     def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
         return inputs[0].broadcast_to(shape)

@@ -14,7 +14,7 @@ from luci_interp.ir.shapes import (
     normalize_axis,
     product,
 )
-from luci_interp.ir.spec import Operands, Spec
+from luci_interp.ir.spec import Operands, Spec, Unknown
 from luci_interp.ir.view import View
 from luci_interp.ops.moving import Rearrangement, axis_of, sizes_of
 
@@ -22,6 +22,18 @@ from luci_interp.ops.moving import Rearrangement, axis_of, sizes_of
 class _Reshaping(Rearrangement):
     def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
         return inputs[0].reshape(shape)
+
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        if None in before[axis:]:
+            raise Unknown
+        for at in reversed(range(len(after))):
+            if after[at] is None:
+                raise Unknown
+            if (after[at], product(after[at:])) == (before[axis], product(before[axis:])):
+                return at
+        return None
 
 
 class Reshape(_Reshaping, name="RESHAPE", code=22, table=17):

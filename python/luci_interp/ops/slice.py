@@ -87,6 +87,12 @@ class StridedSlice(Rearrangement, name="STRIDED_SLICE", code=45, table=32):
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         return [self._plan(inputs)[1]]
 
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        is_in_place = not (self.new_axis_mask or self.shrink_axis_mask)
+        return axis if is_in_place and min(inputs[3].integers(), default=1) > 0 else None
+
     def window(self, inputs: Operands[View], shape: tuple[int, ...]) -> View:
         x = inputs[0]
         for axis, (start, size, step, entry) in enumerate(self._plan(inputs)[0]):

@@ -111,6 +111,12 @@ class Unpack(Operator, name="UNPACK", code=88, table=64):
         merge(self.num, shape[axis], f"num and the size of axis {axis}")
         return [(*shape[:axis], *shape[axis + 1 :])] * self.num
 
+    def moved_axis(
+        self, inputs: Operands[Spec], axis: int, before: Shape, after: Shape
+    ) -> int | None:
+        dropped = self.axis % len(before)
+        return None if axis == dropped else axis - (axis > dropped)
+
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         for index, y in enumerate(outputs):
             move(emit, inputs[0].select(self.axis % inputs[0].rank, index), y)
