@@ -1,10 +1,14 @@
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+
+import luci_interp as li
 
 A, B = np.float32([[1, 2], [3, 4], [5, 6]]), np.float32([[10, 20], [30, 50], [70, 90]])
 
@@ -136,3 +140,23 @@ def test_a_result_does_not_replace_a_listed_sample(shell, data):
     before = Path("arrays/1.npz").read_bytes()
     assert "is also an input" in shell.failure(f"run pair.circle {data} -o arrays/1.npz")
     assert Path("arrays/1.npz").read_bytes() == before
+
+
+def test_a_list_names_the_same_files_in_any_locale(shell):
+    Path("café").write_bytes(bytes(16))
+    Path("list.txt").write_text("café", "utf-8")
+    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    environment = {**os.environ, **locale, "PYTHONPATH": str(Path(li.__file__).parents[1])}
+    command = [
+        sys.executable,
+        "-m",
+        "luci_interp",
+        "run",
+        "pair.circle",
+        "list.txt",
+        "-o",
+        "out.npz",
+    ]
+    subprocess.run(command, env=environment, check=True)
+    with np.load("out.npz") as file:
+        assert file["product"].tolist() == [[0, 0]]

@@ -189,6 +189,8 @@ class Reader:
         data = Path(path).read_bytes()
         with _reading(path, "a list of files"):
             text = data.decode(json.detect_encoding(data), "surrogateescape")
+            # The names are UTF-8 on disk even where the locale is not.
+            text = os.fsdecode(text.encode(errors="surrogateescape"))
 
         def find(name: str) -> str:
             """As written, like ONE, or else beside the list."""
