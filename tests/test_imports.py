@@ -3,7 +3,7 @@ import sys
 
 from luci_interp.ops.softmax import Softmax
 from tests.support import models
-from tests.support.processes import variables
+from tests.support.processes import run_python, variables
 
 RUN_A_MODEL = """
 import sys, numpy
@@ -27,3 +27,8 @@ def test_running_a_model_loads_only_the_runtime(tmp_path):
     assert packages - sys.stdlib_module_names - {"numpy"} == {"luci_interp"}
     assert loaded & SLOW_STANDARD_MODULES == set()
     assert loaded & {f"luci_interp.{part}" for part in LAZY_PARTS} == set()
+
+
+def test_subpackages_load_on_first_use():
+    printed = run_python("print(li.tflite.__name__, li.passes.__name__)")
+    assert printed.split() == ["luci_interp.tflite", "luci_interp.passes"]

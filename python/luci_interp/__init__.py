@@ -50,7 +50,7 @@ else:
 
     def __getattr__(name):
         if name in ("passes", "tflite"):
-            return importlib.import_module(f"{__name__}.passes")
+            return importlib.import_module(f"{__name__}.{name}")
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
