@@ -82,6 +82,8 @@ def test_replace_checks_and_leaves_the_original():
     assert type.replace(scale=None) == type.replace(scale=0) == TypeInfo("int8")
     with pytest.raises(li.QuantizationError, match="outside the range of uint8"):
         type.replace(dtype="uint8")
+    with pytest.raises(TypeError, match="but not scales"):
+        type.replace(scales=[1])
     with pytest.raises(AttributeError):
         type.scale = 1
     assert type == TypeInfo("int8", 0.5, -3)

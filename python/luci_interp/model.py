@@ -54,6 +54,8 @@ class Model:
         if not isinstance(type, TypeInfo):
             raise InputError(f"type must be a TypeInfo, not {type!r}")
         type._check_shape(tensor.shape)
+        if tensor.data is None and type.sparsity is not None:
+            raise InputError(f"{name!r} is not a constant, so it cannot be sparse")
         same_storage = (type.dtype, type.sparsity) == (tensor.type.dtype, tensor.type.sparsity)
         if tensor.data is not None and not same_storage:
             raise InputError(

@@ -6,6 +6,7 @@ import pytest
 import luci_interp as li
 from tests.support.checks import assert_matches_oracle, assert_outputs
 
+SUMS = li.TypeInfo("int32", 0.01)
 INT8 = li.TypeInfo("int8", 0.5, -1)
 
 
@@ -59,7 +60,10 @@ def test_counts_follow_from_the_operands(g):
         lambda g, x: g.shape(x, type="int64"),
         lambda g, x: g.select_v2(g.less(x, 0), 1, 0.5),
         lambda g, x: g.one_hot(g.arg_max(x, 3), 3, 1.0, 0),
+        lambda g, x: g.add(x, x, activation=None),
         lambda g, x: g.fill(g.shape(x), 1.5),
+        lambda g, x: g.reverse_v2(x, 1),
+        lambda g, x: g.slice(g.tile(g.reshape(x, -1), 2), 3, 30),
     ],
 )
 def test_tflite_reads_a_short_call_as_it_was_meant(g, rng, call):
@@ -107,6 +111,17 @@ def test_options_are_what_a_file_gives_back(g):
         (lambda g, x: g.shape(x, out_type="int32", type="int64"), li.InputError, "but type is"),
         (lambda g, x: g.maximum(g.quantize(x, INT8), 0), li.QuantizationError, "as b have no"),
         (lambda g, x: g.less(g.quantize(x, INT8), 0.5), li.QuantizationError, "as b have no"),
+        (lambda g, x: g.add(g.quantize(x, SUMS), 1), li.QuantizationError, "as b have no"),
+        (lambda g, x: g.neg(g.quantize(x, SUMS)), li.QuantizationError, "scale of its result"),
+        (lambda g, x: g.sum(g.quantize(x, SUMS), 0), li.QuantizationError, "scale of its result"),
+        (lambda g, x: g.constant([1j], "float32"), li.InputError, "cannot hold complex"),
+        (
+            lambda g, x: g.depthwise_conv_2d(
+                g.reshape(x, [1, 1, 1, 2]), np.ones((1, 1, 1, 4)), depth_multiplier=3
+            ),
+            li.ModelError,
+            "depth_multiplier is 3, but .* give 2",
+        ),
         (lambda g, x: bool(x), TypeError, "branch with if_"),
         (lambda g, x: g.build("x"), li.InputError, "outputs must be values"),
         (lambda g, x: g.build(x, inputs=[]), li.ModelError, "'x', which is not among the inputs"),
@@ -116,6 +131,13 @@ def test_options_are_what_a_file_gives_back(g):
 def test_bad_arguments(g, call, error, message):
     with pytest.raises(error, match=message):
         call(g, g.input("x", (2,), "float32"))
+
+
+def test_indices_and_sizes_need_no_scale_beside_quantized_int32(g):
+    x = g.input("x", (2, 3), SUMS)
+    results = g.rank(x), g.shape(x), g.arg_max(x, 1, output_type="int32"), g.topk_v2(x, 1)[1]
+    assert {value.type for value in results} == {li.TypeInfo("int32")}
+    assert g.gather(x, [1]).type == g.add(x, x, type=SUMS).type == SUMS
 
 
 def test_a_chosen_name_wins_over_a_default_one(g):

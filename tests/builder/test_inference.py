@@ -133,6 +133,11 @@ def test_dynamic_axes_store_the_smallest_sizes_that_fit(g):
     assert_outputs(model, np.ones((2, 1, 9, 1)), [-np.ones((2, 9), np.float32)])
 
 
+def test_a_float_decides_the_type_of_its_neighbour(g):
+    x = g.input("x", (2,))
+    assert g.add(x, 0.5).type == x.type == FLOAT
+
+
 def test_an_integer_does_not_decide_the_type_of_its_neighbour(g):
     x = g.input("x", (2,))
     y = g.add(x, 1)

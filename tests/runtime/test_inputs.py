@@ -204,6 +204,12 @@ def test_wrong_options(options, error, message):
         li.Interpreter(difference(), **options)
 
 
+def test_only_a_constant_can_be_given_a_sparse_type():
+    sparsity = li.Sparsity((0,), (), (li.SparseDimension(1),))
+    with pytest.raises(li.InputError, match="'x' is not a constant"):
+        identity((1,), INT8).set_type("x", INT8.replace(sparsity=sparsity))
+
+
 def test_an_interpreter_keeps_the_model_as_it_was_and_run_follows_changes():
     model = identity((1,), INT8)
     interpreter, x = li.Interpreter(model), np.float32([1.2])

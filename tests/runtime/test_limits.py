@@ -45,7 +45,7 @@ def test_each_limit_is_exact_and_can_be_raised(name, needed, model, inputs):
 
 
 def test_iterations_are_counted_node_by_node_too():
-    interpreter = li.Interpreter(counting_loop(), limits=li.Limits(iterations=3))
+    interpreter = li.Interpreter(counting_loop(), limits=li.Limits(iterations=np.int64(3)))
     with pytest.raises(li.UnsupportedError, match="3 iterations"):
         interpreter.trace([np.int32(4), 0.0])
 

@@ -95,6 +95,8 @@ def as_option(key: str, field: Option, value: Any) -> Any:
     """The value as it would come back from a file. Operators check their enums themselves."""
     kind = field.kind
     if isinstance(kind, tuple):
+        if value is None and "none" in kind:
+            return "none"
         return value.lower() if isinstance(value, str) else value
     if kind == "dtype":
         return DType.of(value)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from luci_interp.builder.draft import NOTHING, Call, Facts, Scope, Value
 from luci_interp.builder.folding import with_values
-from luci_interp.builder.open_types import type_literals
+from luci_interp.builder.open_types import as_floats, type_literals
 from luci_interp.errors import LuciError, ModelError, QuantizationError, located
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.operator import Operator
@@ -71,7 +71,7 @@ def _require_scales(
             continue
         # A wide integer may be an index or a size.
         if default.dtype.bits < 32 or not operator.types.accepts(
-            inputs, [*[None] * index, default]
+            as_floats(inputs, default.dtype), [*[None] * index, default]
         ):
             raise QuantizationError(
                 "the scale of its result does not follow from its inputs; give "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import keyword
+import numbers
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ Parameter = inspect.Parameter
 
 _TYPE_IS_AN_ARGUMENT = ("BITCAST", "CAST", "QUANTIZE", "READ_VARIABLE")
 _HAS_INTERMEDIATES = ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")
+# TFLite insists on a vector for these operands, so a number given for one becomes a list.
+_VECTORS = "begin block_shape dims end multiples output_shape perm shape size strides".split()
 _NO_RESULT = ("ASSIGN_VARIABLE",)
 
 _ANNOTATIONS = {
@@ -90,11 +93,17 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple)
 
 
+def _is_vector(cls: type[Operator], operand: str) -> bool:
+    return operand in _VECTORS or (cls.name, operand) == ("REVERSE_V2", "axis")
+
+
 def _inputs(cls: type[Operator], given: dict[str, Any]) -> Sequence[Any]:
     inputs: list[Any] = []
     for operand in cls.operand_list:
         item = given.get(operand.name)
-        if not operand.variadic:
+        if isinstance(item, numbers.Integral) and _is_vector(cls, operand.name):
+            inputs.append([item])
+        elif not operand.variadic:
             inputs.append(item)
         elif _is_list(item):
             inputs += item or ()

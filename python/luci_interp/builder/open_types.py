@@ -10,7 +10,7 @@ from luci_interp.errors import QuantizationError
 from luci_interp.ir.dtypes import DType
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.spec import Spec
-from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ir.type_info import FLOAT32, TypeInfo
 
 
 def type_literals(operator: Operator, inputs: Sequence[Value | None], facts: Facts) -> None:
@@ -24,13 +24,15 @@ def type_literals(operator: Operator, inputs: Sequence[Value | None], facts: Fac
     # Those with the fewest choices go first, so that the 1 in select(c, 1, 0.5) becomes a float.
     for position, value in sorted(untyped.items(), key=lambda item: len(item[1]._choices)):
         choices = value._choices
-        if not choices or (must_wait and len({type.dtype.is_float for type in choices}) > 1):
+        if not choices or (must_wait and len({type.dtype.is_integer for type in choices}) > 1):
             continue
         if operator.operand_at(position).static:  # TFLite takes most shapes and axes as int32 only.
             choices = sorted(choices, key=lambda type: type.dtype is not DType.INT32)
         fitting = (type for type in choices if _accepts(operator, types, position, type))
         type = types[position] = next(fitting, choices[0])
-        is_stored_form = type.dtype.is_integer and type.dtype.bits < 32
+        is_stored_form = type.dtype.is_integer and (
+            type.dtype.bits < 32 or _follows_quantized(operator, types, position, type.dtype)
+        )
         if any(t and t.is_quantized for t in types) and (
             is_stored_form or not operator.types.accepts(types, [])
         ):
@@ -39,6 +41,22 @@ def type_literals(operator: Operator, inputs: Sequence[Value | None], facts: Fac
                 "another operand has; pass constant(quantize(values, type), type)"
             )
         facts[value] = Spec(facts[value].shape, type, as_data(facts[value].value, type))
+
+
+def as_floats(types: Sequence[TypeInfo | None], dtype: DType) -> list[TypeInfo | None]:
+    """`types` with float32 for each quantized `dtype`.
+
+    Of the wide integers beside those, indices and sizes then still fit an operator. Data does not.
+    """
+    return [FLOAT32 if t and t.is_quantized and t.dtype is dtype else t for t in types]
+
+
+def _follows_quantized(
+    operator: Operator, types: Sequence[TypeInfo | None], position: int, dtype: DType
+) -> bool:
+    """Whether input `position` is data of one kind with a quantized input of `dtype`."""
+    real = as_floats(types, dtype)
+    return not operator.types.accepts(real, []) and _accepts(operator, real, position, FLOAT32)
 
 
 def forced_type(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from luci_interp.builder.arguments import as_option
-from luci_interp.errors import InputError
+from luci_interp.errors import InputError, ModelError
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import REQUIRED
 from luci_interp.ir.shapes import Shape, normalize_axis
@@ -50,6 +50,12 @@ def read_options(
             options[key] = count
         elif cls.options[key].default is REQUIRED:
             raise InputError(f"{key} does not follow from the shapes {shapes}, so give it")
+    # The operator ignores this count, since files often hold a stale one. 0 leaves it open.
+    if stated := given.get("depth_multiplier"):
+        if (count := _depth_multiplier(shapes, options)) not in (None, stated):
+            raise ModelError(
+                f"depth_multiplier is {stated}, but the shapes {shapes[:2]} give {count}"
+            )
     for key in cls.options.keys() & _RESULT_DTYPES:
         if last_type and options.setdefault(key, last_type.dtype) != last_type.dtype:
             raise InputError(f"{key} is {options[key]}, but type is {last_type.dtype}")

@@ -146,6 +146,8 @@ class TypeInfo:
             "axis": self._axis,
             "sparsity": self._sparsity,
         }
+        if unknown := sorted(changes.keys() - fields):
+            raise TypeError(f"replace takes {', '.join(fields)}, but not {', '.join(unknown)}")
         if "scale" in changes and not _checked_scales(changes["scale"]):
             fields["zero_point"] = None
         build = TypeInfo if "scale" in changes else TypeInfo._with_dead_channels

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 
+import numpy as np
+
 from luci_interp.errors import InputError, suggest
 from luci_interp.ir.dtypes import Array
 from luci_interp.ir.emitter import Arithmetic
@@ -109,7 +111,7 @@ class Interpreter:
         signature: str | None = None,
     ) -> Profile:
         """Time each node over `repeats` runs, or a fraction of a second's worth. State is kept."""
-        if repeats is not None and (not isinstance(repeats, int) or repeats < 1):
+        if repeats is not None and (not isinstance(repeats, int | np.integer) or repeats < 1):
             raise InputError(f"repeats must be a positive integer or None, not {repeats!r}")
         executor = Executor(self._executor.module, self._settings)
         return profile(executor, inputs, self._chosen(signature), float_io, repeats)

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from luci_interp.errors import InputError, UnsupportedError
 from luci_interp.ir.dtypes import DType
 
@@ -34,8 +36,10 @@ class Limits:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             ceiling = _CEILINGS.get(name, _LARGEST)
-            if type(value) is not int or not 0 <= value <= ceiling:
+            is_integer = type(value) is int or isinstance(value, np.integer)
+            if not is_integer or not 0 <= value <= ceiling:
                 raise InputError(f"{name} must be an integer from 0 to {ceiling}, not {value!r}")
+            object.__setattr__(self, name, int(value))
 
     def _check(self, name: str, amount: int, what: str) -> None:
         if amount > (limit := getattr(self, name)):
