@@ -3,6 +3,8 @@
 // "nonzero": the coordinates of the elements other than `zero_point`, as int64 y[count, rank].
 // "unique": the distinct values of x[n] in order of first occurrence, and an int32 or int64
 //   output [n] that tells where each element is among them.
+// "count_nonzero", "count_unique": the size that those need, as an int64 scalar.
+#include <algorithm>
 #include <bit>
 
 #include "kernels/indices.h"
@@ -44,62 +46,121 @@ class Nonzero final : public Step {
   int64_t zero_point_;
 };
 
-class Unique final : public Step {
+const Operand& count_output(const StepSpec& spec) {
+  require(spec.output(0).dtype == DType::kI64, "an int64 count");
+  return spec.dense_output(0, 0);
+}
+
+class CountNonzero final : public Step {
  public:
-  explicit Unique(StepSpec& spec)
-      : x_(spec.dense_input(0, 1)),
-        values_(spec.dense_output(0, 1)),
-        places_(require_index(spec.dense_output(1, 1))) {
-    require(x_.dtype == values_.dtype && x_.shape == places_.shape, "operands that match");
+  explicit CountNonzero(StepSpec& spec)
+      : x_(spec.dense_input(0)), y_(count_output(spec)), zero_point_(spec.integer("zero_point")) {
     with_number(x_.dtype, [](auto) {});
-    bits_ = std::bit_width<uint64_t>(values_.shape[0]) + 1;
-    spec.reserve_scratch(checked_mul(int64_t{1} << std::min(bits_, 62), sizeof(int64_t)));
   }
 
   void run(const Context& context) const override {
-    with_number(x_.dtype, [&]<class T>(T) { find<T>(context); });
+    with_number(x_.dtype, [&]<class T>(T) {
+      const T* x = context.data<T>(x_);
+      const int64_t zeros = std::count(x, x + x_.size(), static_cast<T>(zero_point_));
+      *context.data<int64_t>(y_) = x_.size() - zeros;
+    });
   }
 
  private:
-  // An open hash table, at most half full, of places among the values.
-  template <class T>
-  void find(const Context& context) const {
+  Operand x_, y_;
+  int64_t zero_point_;
+};
+
+// Finds equal elements with an open hash table, at most half full, of their first positions.
+class Matching : public Step {
+ protected:
+  explicit Matching(StepSpec& spec)
+      : x_(spec.dense_input(0, 1)),
+        bits_(std::min<int>(std::bit_width<uint64_t>(x_.shape[0]) + 1, 62)) {
+    with_number(x_.dtype, [](auto) {});
+    spec.reserve_scratch(checked_mul(int64_t{1} << bits_, sizeof(int64_t)));
+  }
+
+  // Calls visit(i, first, value) for each element in order. `first` is where its value first
+  // occurs.
+  template <class Visit>
+  void match(const Context& context, const Visit& visit) const {
     const uint64_t mask = (uint64_t{1} << bits_) - 1;
     int64_t* table = context.scratch<int64_t>();
     std::fill_n(table, mask + 1, -1);
-    T* values = context.data<T>(values_);
-    int64_t count = 0;
-    for (int64_t i = 0; i < x_.shape[0]; ++i) {
-      const T value = context.data<T>(x_)[i];
-      uint64_t key;
-      if constexpr (std::is_integral_v<T>) {
-        key = value;
-      } else {
-        // The two zeros are one value, and each NaN is its own.
-        key = value == value ? std::bit_cast<uint32_t>(value + 0.0f) : i;
+    with_number(x_.dtype, [&]<class T>(T) {
+      const T* x = context.data<T>(x_);
+      for (int64_t i = 0; i < x_.shape[0]; ++i) {
+        const T value = x[i];
+        uint64_t key;
+        if constexpr (std::is_integral_v<T>) {
+          key = value;
+        } else {
+          // The two zeros are one value, and each NaN is its own.
+          key = value == value ? std::bit_cast<uint32_t>(value + 0.0f) : i;
+        }
+        uint64_t slot = key * 0x9e3779b97f4a7c15 >> (64 - bits_);
+        while (table[slot] >= 0 && x[table[slot]] != value) slot = (slot + 1) & mask;
+        if (table[slot] < 0) table[slot] = i;
+        visit(i, table[slot], value);
       }
-      uint64_t slot = key * 0x9e3779b97f4a7c15 >> (64 - bits_);
-      while (table[slot] >= 0 && values[table[slot]] != value) slot = (slot + 1) & mask;
-      if (table[slot] < 0) {
-        require(count < values_.shape[0], "room for each distinct value");
-        values[count] = value;
-        table[slot] = count++;
-      }
-      if (places_.dtype == DType::kI32) {
-        context.data<int32_t>(places_)[i] = static_cast<int32_t>(table[slot]);
-      } else {
-        context.data<int64_t>(places_)[i] = table[slot];
-      }
-    }
-    require(count == values_.shape[0], "a distinct value for each place");
+    });
   }
 
-  Operand x_, values_, places_;
+  Operand x_;
+
+ private:
   int bits_;
+};
+
+class Unique final : public Matching {
+ public:
+  explicit Unique(StepSpec& spec)
+      : Matching(spec),
+        values_(spec.dense_output(0, 1)),
+        places_(require_index(spec.dense_output(1, 1))) {
+    require(x_.dtype == values_.dtype && x_.shape == places_.shape, "operands that match");
+  }
+
+  void run(const Context& context) const override {
+    with_dtype<int32_t, int64_t>(places_.dtype, [&]<class Index>(Index) {
+      Index* places = context.data<Index>(places_);
+      int64_t count = 0;
+      match(context, [&]<class T>(int64_t i, int64_t first, T value) {
+        if (first < i) {
+          places[i] = places[first];
+          return;
+        }
+        require(count < values_.shape[0], "room for each distinct value");
+        context.data<T>(values_)[count] = value;
+        places[i] = static_cast<Index>(count++);
+      });
+      require(count == values_.shape[0], "a distinct value for each place");
+    });
+  }
+
+ private:
+  Operand values_, places_;
+};
+
+class CountUnique final : public Matching {
+ public:
+  explicit CountUnique(StepSpec& spec) : Matching(spec), y_(count_output(spec)) {}
+
+  void run(const Context& context) const override {
+    int64_t count = 0;
+    match(context, [&](int64_t i, int64_t first, auto) { count += first == i; });
+    *context.data<int64_t>(y_) = count;
+  }
+
+ private:
+  Operand y_;
 };
 
 const Primitive kNonzero("nonzero", make_step<Nonzero>);
 const Primitive kUnique("unique", make_step<Unique>);
+const Primitive kCountNonzero("count_nonzero", make_step<CountNonzero>);
+const Primitive kCountUnique("count_unique", make_step<CountUnique>);
 
 }  // namespace
 }  // namespace luci

@@ -52,6 +52,10 @@ def test_unique_matches_the_oracle(rng, dtype):
         Call("UNIQUE", x, out=[x.type, places], idx_out_type=li.DType(places)).matches_oracle()
 
 
+def test_unique_of_nothing():
+    Call("UNIQUE", Fed(np.zeros(0, np.int32)), out=["int32", "int32"]).gives([], [])
+
+
 def test_unique_joins_the_zeros_and_not_the_nans():
     call = Call("UNIQUE", Fed([0.0, np.nan, -0.0, np.nan]), out=["float32", "int32"])
     call.gives([0, np.nan, np.nan], [0, 1, 0, 2])

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-import numpy as np
-
 from luci_interp.errors import ModelError, UnsupportedError
 from luci_interp.ir.dtypes import DType
-from luci_interp.ir.emitter import Emitter
+from luci_interp.ir.emitter import Emitter, Step
 from luci_interp.ir.legal_types import INDEX, Types
 from luci_interp.ir.operator import Operator
 from luci_interp.ir.options import option
@@ -23,6 +21,7 @@ from luci_interp.ir.spec import Operands, Spec
 from luci_interp.ir.type_info import TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.moving import around, axis_of, staged
+from luci_interp.ops.tables import small_program
 
 _SEARCHABLE = f"float32|int8|uint8|int16|{INDEX}|bool"
 
@@ -80,6 +79,19 @@ class ArgMin(_ArgExtreme, name="ARG_MIN", code=79, table=57):
     maximum = False
 
 
+def _searched(x: View) -> View:
+    """The kernels only test for equality, so uint32 can pass as int32."""
+    return x.retype(TypeInfo("int32")) if x.dtype is DType.UINT32 else x
+
+
+def _count(primitive: str, x: Spec, **attributes: int) -> int:
+    """The size of a result, for an operand whose value is known."""
+    source = _searched(View.of_array("constant", x.value, x.type))
+    count = View.allocate("output", (), TypeInfo("int64"))
+    steps = [Step(primitive, [source], [count], attributes, None)]
+    return int(small_program(steps, [], count, "scalar", 1).run([])[0])
+
+
 class Where(Operator, name="WHERE", code=109, table=85):
     """The coordinates of the values that are not zero, one row for each."""
 
@@ -93,12 +105,10 @@ class Where(Operator, name="WHERE", code=109, table=85):
         x = inputs[0]
         if x.known_value is None:
             return [(None, None if x.known_shape is None else x.rank)]
-        return [(int(np.count_nonzero(x.value != x.type.zero_point)), x.rank)]
+        return [(_count("count_nonzero", x, zero_point=x.type.zero_point), x.rank)]
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
-        x = inputs[0]
-        source = x.retype(TypeInfo("int32")) if x.dtype is DType.UINT32 else x
-        emit("nonzero", [source], outputs, zero_point=x.type.zero_point)
+        emit("nonzero", [_searched(inputs[0])], outputs, zero_point=inputs[0].type.zero_point)
 
 
 class Unique(Operator, name="UNIQUE", code=103, table=80):
@@ -121,7 +131,7 @@ class Unique(Operator, name="UNIQUE", code=103, table=80):
     def result_shapes(self, inputs: Operands[Spec]) -> Sequence[Shape | None]:
         x = inputs[0]
         require_rank(x.shape, "input", 1)
-        count = None if x.known_value is None else np.unique(x.value, equal_nan=False).size
+        count = None if x.known_value is None else _count("count_unique", x)
         return [(count,), x.shape]
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
