@@ -146,3 +146,14 @@ def test_litert_agrees_on_the_precision_of_multipliers(rng, name, scheme):
     model = g.build([getattr(g, name.lower())(x, values(1, 4) if name == "PRELU" else y)])
     samples = [[rng.uniform(-2, 2, (1, 50_000, 4)), rng.uniform(0.5, 2, (1, 50_000, 4))]]
     assert_litert_agrees(li.quantize_model(model, samples, **SCHEMES[scheme]), samples)
+
+
+@pytest.mark.parametrize("name", ["add", "sub"])
+def test_litert_takes_int16_sums_whose_scales_are_powers_of_two(name):
+    g = li.GraphBuilder()
+    x, y = (g.tanh(g.input(key, (1, 101), "float32")) for key in "xy")
+    model, ramp = g.build([getattr(g, name)(x, y)]), np.linspace(-9, 9, 101)[None]
+    samples = [[ramp, ramp], [ramp, -ramp]]
+    quantized = li.quantize_model(model, samples, **SCHEMES["16x8"])
+    assert quantized.outputs[0].type.scale == pytest.approx(2**-14, rel=1e-4)
+    assert_litert_agrees(quantized, samples)

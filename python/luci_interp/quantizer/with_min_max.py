@@ -10,6 +10,7 @@ from luci_interp.ir.dtypes import DType
 from luci_interp.ir.graph import Graph, Module, Node, Tensor
 from luci_interp.ir.names import Names
 from luci_interp.ir.type_info import TypeInfo
+from luci_interp.ops.binary import Additive
 from luci_interp.quantizer.activations import type_activations
 from luci_interp.quantizer.constant_folding import expand_hybrid_weights, fold_constants
 from luci_interp.quantizer.constants import (
@@ -83,7 +84,7 @@ def quantize_with_min_max(module: Module, context: Context) -> Module:
     module = map_graphs(module, settle_types)
     names, demands = names_of(module), demanded_types(module)
     graphs = [
-        _map_layers(_align(graph, index, convention, plan, demands, names), plan, _with_weights)
+        _map_layers(_align(graph, index, convention, plan, demands, names), plan, _finished)
         for index, graph in enumerate(module.graphs)
     ]
     module = replace(module, graphs=tuple(map(merge_conversions, graphs)))
@@ -109,7 +110,10 @@ def _widen_dead_results(graph: Graph) -> Graph:
     return graph.substitute(changes) if changes else graph
 
 
-def _with_weights(node: Node, scheme: Scheme) -> Node:
+def _finished(node: Node, scheme: Scheme) -> Node:
+    if isinstance(node.operator, Additive) and scheme.activations is DType.INT16:
+        # Scales near powers of two would select TFLite's legacy kernel, which refuses most of them.
+        return replace(node, operator=node.operator.replace(pot_scale_int16=False))
     return quantize_recurrent(node) if is_recurrent(node) else quantize_weights(node, scheme)
 
 
