@@ -206,6 +206,13 @@ def test_quantize_is_the_librarys(shell, images, flags, options):
 
 def test_weights_only(shell):
     assert "float32 x int8" in shell("quantize float.tflite --weights-only -o w.tflite")
+    line = "quantize float.tflite --weights-only -o w.tflite --granularity"
+    assert "float32 x int8" in shell(f"{line} channel")
+    assert "--granularity does not go" in shell.failure(f"{line} layer", 2)
+
+
+def test_json_may_come_before_the_command(shell):
+    assert shell("--json inspect int8.tflite") == shell("inspect int8.tflite --json")
 
 
 def test_a_saved_search_gives_the_same_model_again(shell, images):

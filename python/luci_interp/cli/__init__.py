@@ -48,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", RuntimeWarning)
             warnings.showwarning = lambda message, *_, **__: _report(parser, "warning", message)
             words = list(sys.argv[1:] if argv is None else argv)
+            if words[:1] == ["--json"]:  # It may stand before the command too.
+                words[:2] = reversed(words[:2])
             name = parser.parse_args(words[:1] or ["--help"]).command
             command = _find(parser, name)
             parser = Parser(f"luci-interp {name}", command.run.__doc__, command.examples)

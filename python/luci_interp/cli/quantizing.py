@@ -134,6 +134,8 @@ def _weights_only(
     model: li.Model, options: dict[str, Any], arguments: Namespace, searches: bool
 ) -> li.Model:
     dtype = options.pop("weight_dtype", None) or options.pop("dtype", "int8")
+    if options.get("granularity") == "channel":
+        del options["granularity"]
     others = {"DATA": arguments.data, "--config": arguments.config, "mixed precision": searches}
     _refuse("--weights-only", {**others, **{_FLAGS[key]: True for key in options}})
     if not passes.QuantizeWeightsPass(dtype).run(model):
