@@ -215,7 +215,7 @@ def test_json_may_come_before_the_command(shell):
     assert shell("--json inspect int8.tflite") == shell("inspect int8.tflite --json")
 
 
-def test_a_saved_search_gives_the_same_model_again(shell, images):
+def test_a_saved_search_gives_the_same_model_again(shell):
     line = "quantize float.tflite images.npy"
     search = shell.json(f"{line} --error-ratio 0.5 --save-config c.json -o a.tflite")["search"]
     assert search["layers"]
