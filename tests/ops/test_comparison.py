@@ -81,6 +81,22 @@ def test_select_rescales():
     checks.assert_outputs(*case("SELECT", arrays, types, li.TypeInfo("int16", 1)), [[10, 40]])
 
 
+@pytest.mark.parametrize("shape", [(), (2,), (1, 2), (2, 2)])
+def test_select_refuses_to_rescale_to_channels(shape):
+    arrays = [np.ones((2, 2), bool), np.ones(shape, np.int8), np.ones(shape, np.int8)]
+    types = ["bool", *[li.TypeInfo("int8", 4)] * 2]
+    with pytest.raises(li.UnsupportedError, match="cannot move"):
+        li.run(*case("SELECT_V2", arrays, types, li.TypeInfo("int8", [1, 2], axis=0)))
+
+
+def test_select_keeps_channels():
+    arrays = [np.array([True, False]), np.int8([[1, 2], [3, 4]]), np.int8([[5, 6], [7, 8]])]
+    type = li.TypeInfo("int8", [1, 2], axis=0)
+    checks.assert_outputs(
+        *case("SELECT_V2", arrays, ["bool", type, type], type), [[[1, 6], [3, 8]]]
+    )
+
+
 @pytest.mark.parametrize("shapes", [[(3,), (2, 3), (2, 3)], [(2, 3), (2, 3), (3,)]])
 def test_the_first_select_does_not_broadcast(shapes):
     with pytest.raises(li.ModelError, match="must be equal"):

@@ -17,6 +17,7 @@ from luci_interp.ir.type_info import FLOAT32, INT32, TypeInfo
 from luci_interp.ir.view import View
 from luci_interp.ops.binary import NUMBERS, Broadcasting, require_like_scaling
 from luci_interp.ops.conversion import converted, emit_rescale
+from luci_interp.ops.moving import as_type
 
 _BYTE = TypeInfo("uint8")
 
@@ -130,10 +131,10 @@ class SelectV2(Broadcasting, name="SELECT_V2", code=123, table=98):
 
     def lower(self, emit: Emitter, inputs: Operands[View], outputs: Sequence[View]) -> None:
         result = outputs[0]
+        # A choice is converted before it is broadcast, when it may lack the result's channels.
+        convert = converted if result.type.axis is None else as_type
         choices = [
-            converted(emit, x, result.type)
-            if x.type.is_quantized and result.type.is_quantized
-            else x
+            convert(emit, x, result.type) if x.type.is_quantized and result.type.is_quantized else x
             for x in (inputs[1], inputs[2])
         ]
         emit("select", [x.broadcast_to(result.shape) for x in (inputs[0], *choices)], [result])
