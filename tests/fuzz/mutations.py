@@ -38,7 +38,7 @@ def extreme_values(random, array):
 def fitted(array, shape, dtype):
     """`array`'s values, repeated or cut to fill `shape`."""
     with np.errstate(all="ignore"):
-        values = np.resize(array, shape).astype(dtype.numpy)
+        values = np.resize(array.real, shape).astype(dtype.numpy)
     return values.clip(*dtype.limits) if dtype.bits == 4 else values
 
 
