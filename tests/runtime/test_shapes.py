@@ -91,6 +91,17 @@ def test_values_decide_a_shape(lowerings):
         interpreter.run([floats(6), np.int32([3, 3])])
 
 
+def test_a_shape_and_a_value_decide_a_shape_together():
+    def build(g, x, start, like):
+        limit = g("RESHAPE", g("SHAPE", like, out="int32"), np.int32([]))
+        return g("GATHER", x, g("RANGE", start, limit, 1))
+
+    interpreter = li.Interpreter(simple(build, port((9,)), port((), "int32"), port((-1,))))
+    for start, limit in ((1, 4), (2, 4), (2, 7)):
+        inputs = [floats(9), np.int32(start), floats(limit)]
+        assert_same(interpreter.run(inputs), floats(9)[start:limit])
+
+
 def test_the_cache_of_shapes_drops_the_least_recently_used(lowerings):
     interpreter = li.Interpreter(simple(lambda g, x: g("NEG", x), port((-1,))))
     lowerings.clear()

@@ -81,15 +81,16 @@ class Lowering:
         self.views[tensor] = View.of_array("constant", value, tensor.type)
 
     def undecided(self, node: Node) -> tuple[Tensor, ...]:
-        """The inputs whose values `node` needs in order to be lowered, and which are not known."""
+        """The inputs whose values a new Program needs to lower `node`; none if this one can."""
         operator = node.operator
         if not any(operand.static for operand in operator.operand_list):
             return ()
         static = [t if operator.operand_at(i).static else None for i, t in enumerate(node.inputs)]
         views = Operands(self.view(tensor) if tensor else None for tensor in static)
-        if operator.can_lower_without_values(views):
+        if all(view.is_constant for view in views) or operator.can_lower_without_values(views):
             return ()
-        return tuple(tensor for tensor in static if tensor and not self.view(tensor).is_constant)
+        # What this Program has computed from shapes is as unknown to the next as any other value.
+        return tuple(t for t in static if t and not self.context.constants.holds([self.view(t)]))
 
     def announce(self, tensors: Iterable[Tensor]) -> None:
         """Show the tap that `tensors` have got their values."""
