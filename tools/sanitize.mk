@@ -31,7 +31,8 @@ build/fuzz-seeds.pickle: $(wildcard tests/ops/*.py) | build $(VENV)/has-test $(O
 	  tests/formats/test_sparse_constants.py \
 	  $(addprefix tests/runtime/test_,control_flow.py random_graphs.py shapes.py state.py)
 
-# The extension goes into a copy of the package, so that the one in python/ stays fast.
+# The extension goes into a copy of the package, so that the one in python/ stays fast. That
+# one is not kept in the copy: CMake would call it up to date if the two are a second apart.
 build-sanitized: $(VENV)/has-build
 	tools/install_gtest.sh build/gtest
 	$(BIN)/cmake -S . -B $(SANITIZED) --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
@@ -41,7 +42,9 @@ build-sanitized: $(VENV)/has-build
 	$(BIN)/cmake --build $(SANITIZED)
 	rm -rf $(SANITIZED)/python
 	cp -R python $(SANITIZED)/python
+	rm -f $(SANITIZED)/python/luci_interp/*.so
 	$(BIN)/cmake --install $(SANITIZED) --prefix $(SANITIZED)/python
+	nm -D $(SANITIZED)/python/luci_interp/*.so | grep -q __asan_init
 	$(SANITIZED_PYTHON) -c 'import luci_interp; assert "$(SANITIZED)" in luci_interp._core.__file__'
 
 sanitize-threads:
