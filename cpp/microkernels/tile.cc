@@ -15,6 +15,8 @@ template <class Products, bool kDepthwise, int kRows, int kVectors>
 LUCI_INLINE void accumulate(const TileJob& job, const TileRow* rows, intptr_t ahead,
                             typename Products::Sum (&sums)[kRows][kVectors]) {
   using V = typename Products::Sum;
+  constexpr bool kWidens = std::is_same_v<Products, dot::BytePairs>;
+  constexpr int kWeightBytes = kWidens ? kVectorBytes / 2 : kVectorBytes;
   typename Products::Running running[kRows][kVectors];
   const std::byte* x[kRows];
   LUCI_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -31,11 +33,17 @@ LUCI_INLINE void accumulate(const TileJob& job, const TileRow* rows, intptr_t ah
   do {
     const int64_t offset = *step;
     V w[kVectors];
-    LUCI_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = simd::load<V>(weights + v * kVectorBytes);
+    LUCI_UNROLL for (int v = 0; v < kVectors; ++v) {
+      if constexpr (kWidens) {
+        w[v] = Products::weights(weights + v * kWeightBytes);
+      } else {
+        w[v] = simd::load<V>(weights + v * kWeightBytes);
+      }
+    }
     if constexpr (!kDepthwise && kVectors == dot::kWidest && kRows > 1) {
       __builtin_prefetch(reinterpret_cast<const void*>(intptr_t(weights) + ahead), 0, 2);
     }
-    weights += kVectors * kVectorBytes;
+    weights += kVectors * kWeightBytes;
     LUCI_UNROLL for (int r = 0; r < kRows; ++r) {
       if constexpr (kDepthwise) {
         LUCI_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -63,7 +71,8 @@ template <class Products, bool kDepthwise, int kRows, int kVectors>
     const intptr_t ahead = line < kVectors * kVectorBytes ? job.next_weights + line : 0;
     typename Products::Sum sums[kRows][kVectors];
     accumulate<Products, kDepthwise>(job, rows, ahead, sums);
-    if constexpr (std::is_same_v<Products, ByteProducts>) {
+    if constexpr (std::is_same_v<Products, ByteProducts> ||
+                  std::is_same_v<Products, dot::BytePairs>) {
       if (job.finish != Finish::kSums) {
         finish_bytes(job, rows, sums);
         continue;
@@ -127,7 +136,9 @@ constexpr TileFunctions functions_of() {
   } else {
     TileFunctions functions = functions_of<Products, kVectors - 1>();
     functions.by_vectors[0][kVectors - 1] = run_block<Products, false, kVectors>;
-    functions.by_vectors[1][kVectors - 1] = run_block<Products, true, kVectors>;
+    if constexpr (!std::is_same_v<Products, dot::BytePairs>) {
+      functions.by_vectors[1][kVectors - 1] = run_block<Products, true, kVectors>;
+    }
     return functions;
   }
 }
@@ -143,6 +154,7 @@ constexpr TileKernels kTable{
                 functions_of<dot::Quads>()},
     .byte_weights = {run_byte_weights<1>, run_byte_weights<2>, run_byte_weights<3>,
                      run_byte_weights<4>},
+    .byte_pairs = functions_of<dot::BytePairs>(),
 };
 
 }  // namespace

@@ -71,6 +71,8 @@ struct TileKernels {
   TileFunctions by_lane[3];
   // Floats times int8 weights, a byte to a lane, and then times the head's kScale.
   TileFunction byte_weights[kMaxTileVectors];
+  // Pairs whose weights are stored as int8, two bytes to a lane. Not depthwise, and may be null.
+  TileFunctions byte_pairs;
 };
 
 }  // namespace luci

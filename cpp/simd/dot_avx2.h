@@ -21,6 +21,12 @@ struct Pairs : portable_dot::Pairs {
   LUCI_INLINE static I32 by_row(I32 sum, I32 x, I32 w) { return by_lane(sum, x, w); }
 };
 
+struct BytePairs : Pairs {
+  LUCI_INLINE static I32 weights(const void* w) {
+    return I32(_mm256_cvtepi8_epi16(simd::load<__m128i>(w)));
+  }
+};
+
 inline constexpr bool kHasFloored = true;
 
 class RoundingDown {

@@ -33,6 +33,9 @@ struct Pairs {
 using Quads = void;
 inline constexpr bool kSignedData = false;
 
+// An ISA without Quads may define BytePairs: Pairs whose `weights` widens half a vector of int8.
+using BytePairs = void;
+
 // An ISA with kHasFloored defines `floored(a, high, low, c)`: floor(a * high + (a * low + c)), by
 // fused multiply-adds that round down. It is valid while a RoundingDown lives.
 inline constexpr bool kHasFloored = false;

@@ -31,6 +31,16 @@ def test_fully_connected_equals_the_oracle_for_each_tile_height(dtype, rng):
             _check(layer.model(FullyConnected(activation=activation), rows % 4), [layer.x])
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_few_rows_whose_weights_stay_bytes(dtype, rows, rng):
+    for filters in (1, 7, 8, 9, 16, 17, 41):
+        for depth in (1, 2, 33, 701):
+            layer = Layer(rng, dtype, (rows, depth), (filters, depth), per_channel=False)
+            layer.w[-1, -1] = -128
+            _check(layer.model(FullyConnected()), [layer.x])
+
+
 @pytest.mark.parametrize(("keep", "shape"), [(False, (24, 6)), (True, (2, 3, 4, 6))])
 def test_leading_axes(keep, shape, rng):
     # The oracle's int8 kernel computes only part of a result of rank 4.

@@ -17,9 +17,10 @@ Lane lane_for(const Problem& p, const TileKernels& kernels) {
   return bytes && p.is_fixed() ? kernels.byte_lane : Lane::kPair;
 }
 
-// With one or two pixels the time goes into loading weights, and bytes are a quarter as many.
-bool should_keep_bytes(const Problem& p) {
-  return p.is_float() && p.w.dtype == DType::kI8 && p.is_fixed() && !p.depthwise &&
+// With one or two pixels the time goes into loading weights, and bytes load soonest.
+bool should_keep_bytes(const Problem& p, const TileKernels& kernels) {
+  const bool has_tiles = p.is_float() || kernels.byte_pairs.by_vectors[0][0];
+  return has_tiles && p.w.dtype == DType::kI8 && p.is_fixed() && !p.depthwise &&
          p.y.size() <= 2 * p.filters && std::ranges::all_of(p.weight_zeros, std::logical_not());
 }
 
@@ -65,7 +66,7 @@ int best_fold(const Problem& p, const Method& m) {
 Method::Method(const Problem& p, const TileKernels& given)
     : kernels(given),
       lane(lane_for(p, given)),
-      keeps_bytes(should_keep_bytes(p)),
+      keeps_bytes(should_keep_bytes(p, given)),
       group(lane == Lane::kQuad   ? 4
             : lane == Lane::kPair ? 2
                                   : 1),

@@ -22,15 +22,18 @@ struct Method {
                 int phase) const;
   int vectors_for(int64_t count) const { return int(ceil_div(count, kernels.lanes)); }
   TileFunction tile(int vectors, bool depthwise) const {
-    if (keeps_bytes) return kernels.byte_weights[vectors - 1];
-    return kernels.by_lane[int(lane)].by_vectors[depthwise][vectors - 1];
+    if (keeps_bytes && lane == Lane::kFloat) return kernels.byte_weights[vectors - 1];
+    const TileFunctions& functions = keeps_bytes ? kernels.byte_pairs : kernels.by_lane[int(lane)];
+    return functions.by_vectors[depthwise][vectors - 1];
   }
+  // The bytes of one column's weights in one step.
+  int weight_bytes() const { return keeps_bytes ? group : 4; }
   // Equal for two Methods of one layer only if they pack its weights alike.
   std::string name() const;
 
   const TileKernels& kernels;
   Lane lane;
-  bool keeps_bytes;  // Whether float data meets weights that stay int8.
+  bool keeps_bytes;  // Whether floats or pairs meet weights that stay int8.
   int group;         // Elements in a lane.
   // Data is multiplied after `flip` is xored into its bytes. These are its bounds and zero point.
   uint8_t flip = 0;

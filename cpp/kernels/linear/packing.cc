@@ -215,11 +215,17 @@ StoredBlock store_block(const Problem& p, const Method& m, int64_t index, std::b
   const int64_t steps = pack_integers(p, m, block, p.w.constant, bias, scratch,
                                       [&](int64_t step) { stored.repeats.push_back(step); });
   const std::byte* const first = block.wide_constants ? scratch : block.head;
-  stored.memory = AlignedBytes(block.weights + steps * 4 * block.width - first);
+  const int64_t head_bytes = block.weights - first;
+  const int64_t weight_bytes = steps * m.weight_bytes() * block.width;
+  stored.memory = AlignedBytes(head_bytes + weight_bytes);
   std::byte* const memory = stored.memory.data();
-  std::memcpy(memory, first, stored.memory.size());
+  std::memcpy(memory, first, head_bytes + (m.keeps_bytes ? 0 : weight_bytes));
+  if (m.keeps_bytes) {
+    std::copy_n(reinterpret_cast<const int16_t*>(block.weights), weight_bytes,
+                reinterpret_cast<int8_t*>(memory + head_bytes));
+  }
   block.head = memory + (block.head - first);
-  block.weights = memory + (block.weights - first);
+  block.weights = memory + head_bytes;
   if (block.wide_constants) block.wide_constants = stored.memory.data<int64_t>();
   return stored;
 }

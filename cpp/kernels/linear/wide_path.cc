@@ -36,7 +36,7 @@ void run_wide(const Problem& p, const Method& m, const WideKernels& kernels, con
       const bool is_repeat = step >= m.steps;
       job.steps = std::min(pass_steps, (is_repeat ? whole.steps : m.steps) - step);
       job.offsets = whole.offsets + step;
-      job.weights = whole.weights + step * width * 4;
+      job.weights = whole.weights + step * width * m.weight_bytes();
       block.tile(job);
       const int shift = is_repeat && m.lane == Lane::kPair ? 8 : 0;
       kernels.add(partial, shift, step ? nullptr : constants(0), sums, count, width);
