@@ -95,9 +95,7 @@ def test_every_model():
 
 def test_default_threads():
     names = ["hello_world_int8", *INT8_SUITE, *FLOAT_SUITE]
-    ratios = compare(
-        "The default thread count", names, {"ours, 1 thread": runtimes.ours}, None, 0.5
-    )
+    ratios = compare("The default thread count", names, {"ours, 1 thread": runtimes.ours}, None, 3)
     # A model that stays on one thread is level, but for noise.
     assert_target(ratios, 1.0, 0.9)
 
