@@ -6,7 +6,7 @@ import pytest
 import luci_interp as li
 from luci_interp.ops.convolution import Conv2D, HybridConv2D
 from luci_interp.ops.matrix import FullyConnected
-from tests.support import checks, oracle, schema_objects
+from tests.support import checks, oracle
 from tests.support.linear import Layer
 
 DENSE = FullyConnected(asymmetric_quantize_inputs=True)
@@ -48,6 +48,8 @@ def test_a_row_that_is_not_finite_gives_nan(rng, value):
 
 
 def test_the_operator_version_decides_and_is_saved(rng):
+    # It imports LiteRT, which `make test-wheels` does not install.
+    schema_objects = pytest.importorskip("tests.support.schema_objects")
     layer = Layer(rng, "float32", (1, 4, 4, 8), (5, 3, 3, 8), weights="int8", per_channel=True)
     plain = layer.model(Conv2D())
     file = schema_objects.unpack(plain.to_bytes("tflite"))
