@@ -9,8 +9,8 @@ from tests.support import checks
 def values(stored, type):
     """What `stored` stands for, in float64. Scales per channel must be on the last axis."""
     if not type.is_quantized:
-        return np.float64(stored)
-    return (np.float64(stored) - type.zero_points) * type.scales
+        return np.asarray(stored, np.float64)
+    return (np.asarray(stored, np.float64) - type.zero_points) * type.scales
 
 
 def assert_near(stored, type, exact, steps):
