@@ -17,10 +17,12 @@ wheels: sdist $(foreach arch,$(WHEEL_ARCHS),$(addprefix wheel-$(arch)-,$(WHEEL_P
 sdist: $(VENV)/has-release
 	$(BIN)/python -m build --sdist
 
-# The old glibc's libstdc++ predates C++20, so each wheel links its own. Across architectures
-# auditwheel takes no --plat: it gives the oldest tag that fits, and 2_28 is added to that.
+# The old glibc's libstdc++ predates C++20, so each wheel links its own. libgcc stays shared:
+# Python ends daemon threads with the system's unwinder, and a second copy aborts the process.
+# Across architectures auditwheel takes no --plat: it gives the oldest tag that fits, and 2_28 is
+# added to that.
 define manylinux_wheel
-CXX=$(COMPILERS)/bin/$(1)-conda-linux-gnu-g++ LDFLAGS='-static-libstdc++ -static-libgcc' \
+CXX=$(COMPILERS)/bin/$(1)-conda-linux-gnu-g++ LDFLAGS=-static-libstdc++ \
   tools/build_wheel.sh $(call conda_python,$*) $(1) build/manylinux-$(1)
 cd build/manylinux-$(1)/wheel && auditwheel repair *.whl && \
   wheel tags --remove --platform-tag +manylinux_2_28_$(1) wheelhouse/*.whl && \
