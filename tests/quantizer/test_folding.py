@@ -38,7 +38,8 @@ def folded(g, *outputs):
     FoldFloatPass().run(model)
     assert not FoldFloatPass().run(model)
     for found, wanted in zip(li.run(model.to_bytes(), x), li.run(original, x), strict=True):
-        np.testing.assert_allclose(found, wanted, atol=1e-4, strict=True)
+        assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
+        np.testing.assert_allclose(found, wanted, atol=1e-4)
     assert [t.name for t in model.outputs] == [t.name for t in original.outputs]
     for name, bounds in ranges(li.calibrate(model, [x])).items():
         assert ranges(model)[name] == pytest.approx(bounds, abs=1e-4)
