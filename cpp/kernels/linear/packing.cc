@@ -166,6 +166,17 @@ int64_t interleave(const Problem& p, const Method& m, int width, int32_t* matrix
   return count;
 }
 
+// As interleave, for weights that stay int8. Those always fit, so no step repeats.
+int64_t interleave_bytes(const Method& m, int width, const int32_t* matrix, int8_t* bytes) {
+  for (int64_t step = 0; step < m.steps; ++step, matrix += 2 * width) {
+    for (int i = 0; i < width; ++i, bytes += 2) {
+      bytes[0] = int8_t(matrix[i]);
+      bytes[1] = int8_t(matrix[width + i]);
+    }
+  }
+  return m.steps;
+}
+
 // Scratch for integers: the wide constants, the head, the lanes, and then the matrix.
 struct Sizes {
   Sizes(const Method& m, int width)
@@ -200,6 +211,8 @@ int64_t pack_integers(const Problem& p, const Method& m, Block& block, const std
   }
   block.head = head;
   block.weights = lanes;
+  if (m.keeps_bytes)
+    return interleave_bytes(m, block.width, matrix, reinterpret_cast<int8_t*>(lanes));
   return interleave(p, m, block.width, matrix, reinterpret_cast<uint32_t*>(lanes), repeat);
 }
 
@@ -215,17 +228,11 @@ StoredBlock store_block(const Problem& p, const Method& m, int64_t index, std::b
   const int64_t steps = pack_integers(p, m, block, p.w.constant, bias, scratch,
                                       [&](int64_t step) { stored.repeats.push_back(step); });
   const std::byte* const first = block.wide_constants ? scratch : block.head;
-  const int64_t head_bytes = block.weights - first;
-  const int64_t weight_bytes = steps * m.weight_bytes() * block.width;
-  stored.memory = AlignedBytes(head_bytes + weight_bytes);
+  stored.memory = AlignedBytes(block.weights + steps * m.weight_bytes() * block.width - first);
   std::byte* const memory = stored.memory.data();
-  std::memcpy(memory, first, head_bytes + (m.keeps_bytes ? 0 : weight_bytes));
-  if (m.keeps_bytes) {
-    std::copy_n(reinterpret_cast<const int16_t*>(block.weights), weight_bytes,
-                reinterpret_cast<int8_t*>(memory + head_bytes));
-  }
+  std::memcpy(memory, first, stored.memory.size());
   block.head = memory + (block.head - first);
-  block.weights = memory + head_bytes;
+  block.weights = memory + (block.weights - first);
   if (block.wide_constants) block.wide_constants = stored.memory.data<int64_t>();
   return stored;
 }
