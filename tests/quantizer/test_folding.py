@@ -4,7 +4,7 @@ import pytest
 import luci_interp as li
 from luci_interp.passes import FoldFloatPass, LayerInfo
 from tests.quantizer.helpers import float_cases, ops, ranges
-from tests.support import corpus
+from tests.support import checks, corpus
 
 TO_NHWC, TO_NCHW = [0, 2, 3, 1], [0, 3, 1, 2]
 
@@ -37,9 +37,7 @@ def folded(g, *outputs):
     model = li.calibrate(original, [x])
     FoldFloatPass().run(model)
     assert not FoldFloatPass().run(model)
-    for found, wanted in zip(li.run(model.to_bytes(), x), li.run(original, x), strict=True):
-        assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
-        np.testing.assert_allclose(found, wanted, atol=1e-4)
+    checks.assert_same(li.run(model.to_bytes(), x), li.run(original, x), atol=1e-4)
     assert [t.name for t in model.outputs] == [t.name for t in original.outputs]
     for name, bounds in ranges(li.calibrate(model, [x])).items():
         assert ranges(model)[name] == pytest.approx(bounds, abs=1e-4)
